@@ -1,0 +1,1 @@
+"""Exact frequent itemsets over sliding windows of a Kafka topic."""

@@ -1,0 +1,63 @@
+"""The decorators that own every numba option, and the cache of compiled kernels.
+
+numba notices an edit to a kernel's own file only, so a caller would keep the old code of a callee in another
+file. Each module's cache folder is therefore named by a hash of its source and of all that it imports from here.
+"""
+
+import hashlib
+import os
+import re
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_numba: Any = numba
+_IMPORT = re.compile(rb"^from ((?:panewise|benchmarks)[\w.]*) import", re.MULTILINE)
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use. It runs without the GIL."""
+    return _compiled(function)
+
+
+def leaf(function: Function) -> Function:
+    """Compile a kernel that neither allocates nor returns an array, nor calls a kernel that does.
+
+    It keeps no reference counts, so slicing an array or passing one on costs nothing.
+    """
+    return _compiled(function, _nrt=False)
+
+
+def inner(function: Function) -> Function:
+    """Compile a `leaf` that only kernels call. It needs no Python entry point, so it compiles faster."""
+    return cast(Function, _numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function))
+
+
+def _compiled(function: Function, **options: bool) -> Function:
+    dispatcher = _numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
+    config = _numba.config
+    chosen = config.CACHE_DIR
+    home = chosen or Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "panewise")
+    config.CACHE_DIR = str(Path(home, f"{_digest(function.__module__)}-{config.BOUNDSCHECK or 0}"))
+    # Where the folder cannot be written, kernels compile in every process. Left to itself, numba would fall back
+    # to a folder that is not named by the hash.
+    with suppress(OSError):
+        os.makedirs(config.CACHE_DIR, exist_ok=True)
+        if os.access(config.CACHE_DIR, os.W_OK):
+            dispatcher.enable_caching()
+    config.CACHE_DIR = chosen
+    return cast(Function, dispatcher)
+
+
+@cache
+def _digest(module: str) -> str:
+    source = Path(str(sys.modules[module].__file__)).read_bytes()
+    imported = "".join(_digest(name.decode()) for name in _IMPORT.findall(source))
+    return hashlib.sha256(source + imported.encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Panes in, itemsets out. Everything here works on arrays alone."""

@@ -1,0 +1,1 @@
+"""Files and generated streams, as transactions and as Kafka events."""

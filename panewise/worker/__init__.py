@@ -1,0 +1,1 @@
+"""The service and its command line: decode, cut panes, slide, encode, commit."""
