@@ -1,0 +1,1 @@
+"""The Kafka service: a consumer group that publishes every window exactly once."""
