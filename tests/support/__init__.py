@@ -1,0 +1,1 @@
+"""What tests and benchmarks need to drive Kafka and worker processes from outside."""
