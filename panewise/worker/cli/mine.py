@@ -1,0 +1,89 @@
+"""`mine`: a file through the pipeline to standard output, one window at a time."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from panewise.baskets import Baskets
+from panewise.producers.options import FileOptions
+from panewise.worker.cli.process import DONE, LIMITED, say
+from panewise.worker.encode import Result
+from panewise.worker.events import EventOptions
+from panewise.worker.events_files import read_transactions
+from panewise.worker.logs import printable
+from panewise.worker.pipeline import NO_TIME, OFFSET, TIME, Pipeline
+from panewise.worker.settings import Settings
+from panewise.worker.view.figures import counted
+from panewise.worker.view.formats import WRITERS
+from panewise.worker.warmup import announce_compiling
+
+
+def mine_file(path: str, layout: FileOptions, events: EventOptions, settings: Settings, format: str) -> int:
+    """Print each window of a file, and return the exit code."""
+    announce_compiling(say)
+    name = "stdin" if path == "-" else printable(Path(path).name)
+    pipeline = Pipeline(settings, name, 0)
+    write = WRITERS[format]
+    windows = limited = 0
+    for result in _results(pipeline, read_transactions(path, layout, events), settings.pane_size is None):
+        for chunk in write(result, settings):
+            sys.stdout.buffer.write(chunk)
+        sys.stdout.buffer.flush()
+        windows += 1
+        limited += result.header["limited"]
+        if result.header["limited"] and limited == 1:
+            say(_limit_advice(result, settings))
+    if limited > 1:
+        say(f"{limited:,} of {windows:,} windows were limited")
+    if note := _shortfall(name, pipeline, settings, windows):
+        say(note)
+    return LIMITED if limited else DONE
+
+
+def _results(pipeline: Pipeline, batches: Iterable[Baskets], whole: bool) -> Iterator[Result]:
+    rows = window = 0
+    for baskets in batches:
+        origins = np.zeros((baskets.size, 3), np.int64)
+        origins[:, OFFSET] = np.arange(rows, rows + baskets.size)
+        origins[:, TIME] = NO_TIME
+        rows += baskets.size
+        pipeline.feed(baskets, origins)
+        while not whole and pipeline.ready:
+            pipeline.slide()
+            if pipeline.full:
+                yield pipeline.result(window)
+                window += 1
+    if whole and rows:
+        pipeline.slide()
+        yield pipeline.result(0)
+
+
+def _limit_advice(result: Result, settings: Settings) -> str:
+    header, query = result.header, settings.query
+    fewer = "--kind closed, --max-length or --top-k" if query.kind == "all" else "--max-length or --top-k"
+    listed = "itemsets or rules" if query.rules else "itemsets"
+    return (
+        f"window {header['window']} holds more than {query.max_itemsets:,} {listed}, "
+        f"so it was limited to a minimum count of {header['min_count']:,}: "
+        f"raise --min-support or --max-itemsets, or ask for fewer with {fewer}"
+    )
+
+
+def _shortfall(name: str, pipeline: Pipeline, settings: Settings, windows: int) -> str | None:
+    """Say which rows of the file are in no result, if any."""
+    rows = pipeline.transactions + pipeline.queued
+    if not rows:
+        return f"{name} holds no transactions"
+    if settings.pane_size is None:
+        return None
+    if not windows:
+        return (
+            f"{name} is too short to fill a window: it holds {counted(rows, 'transaction')} and a window needs "
+            f"{settings.pane_size * settings.window_panes:,}; lower --pane-size or --window-panes, "
+            "or leave both out to mine it whole"
+        )
+    if pipeline.queued:
+        return f"{counted(pipeline.queued, 'row')} left over at the end: too few for a pane of {settings.pane_size:,}"
+    return None

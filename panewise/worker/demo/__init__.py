@@ -1,0 +1,1 @@
+"""`demo`: events, a broker, the worker and the view, in one process."""
