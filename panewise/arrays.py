@@ -26,6 +26,11 @@ def grown(array: NDArray[Scalar], length: int, fill: int = 0) -> NDArray[Scalar]
     return larger
 
 
+def roomy(scratch: NDArray[Scalar], length: int) -> NDArray[Scalar]:
+    """Return `scratch` if it has `length` rows, or else a larger one. Pages that are never written cost nothing."""
+    return scratch if len(scratch) >= length else np.empty((2 * length, *scratch.shape[1:]), scratch.dtype)
+
+
 def starts_of(lengths: Ints | Longs) -> Longs:
     """Return where each of some back-to-back runs starts, and where the last one ends."""
     starts = np.zeros(len(lengths) + 1, np.int64)

@@ -36,8 +36,9 @@ def leaf(function: Function) -> Function:
 
 
 def inner(function: Function) -> Function:
-    """Compile a `leaf` that only kernels call. It needs no Python entry point, so it compiles faster."""
-    return cast(Function, _numba.njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function))
+    """Compile a `leaf` that only kernels call. It is inlined there, and needs no Python entry point."""
+    options = {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, _numba.njit(**options)(function))
 
 
 def _compiled(function: Function, **options: bool) -> Function:

@@ -1,0 +1,185 @@
+"""The search of one COFI-tree: all wanted itemsets that hold its root.
+
+As in COFI2, every candidate holds the root and the current item. A candidate is made only by extending a frequent
+itemset with a frequent sibling, and is counted on bit rows. An item that is in every transaction of an itemset (a
+perfect extension) is set aside as optional, and never searched.
+
+Every count is noted in a memo. At the next slide, a candidate that is found there is counted on the arriving and the
+expiring pane alone; only the others need the whole window.
+"""
+
+from typing import NamedTuple
+
+from panewise.arrays import Ints, Longs, Words
+from panewise.jit import inner
+from panewise.miners.harvest import ALL, BAR, FREQUENT, KIND, MAX_LENGTH, MAXIMAL, MIN_LENGTH, Harvest, keep
+from panewise.miners.pairs import UNTRACKED, bit
+from panewise.vectors import count_both, intersect
+
+ITEM, SLOT, ROW, KEY, COUNT, BEFORE, NOW = range(7)
+"""Columns of Work.siblings. BEFORE is the item's list in the last memo; NOW is its own entry in the new one."""
+SIBLING_COLUMNS = 7
+
+BEGIN, FIRST_LATER, END, CURSOR, EXTRAS = range(5)
+"""Columns of Work.levels: a run of siblings, the current one, and the number of perfect extensions above them."""
+LEVEL_COLUMNS = 5
+
+MEMO_KEY, MEMO_COUNT, MEMO_LIST = range(3)
+"""Columns of a memo. A list is a run of entries by rising key, up to one with NO_KEY. List 0 is empty."""
+NO_KEY = (1 << 63) - 1
+
+
+class Work(NamedTuple):
+    """Scratch space. The first run of `siblings` is the COFI-tree's header table, by rising key, the root among it."""
+
+    siblings: Longs
+    levels: Longs
+    base: Ints
+    extras: Ints
+    window_rows: Words
+    """The bit row of the itemset at each depth. Under a projection, only its start is used."""
+
+
+class Carry(NamedTuple):
+    """The last slide's counts, what has changed since, and the memo for the next slide."""
+
+    before: Longs
+    now: Longs
+    came: Words
+    left: Words
+    came_rows: Words
+    left_rows: Words
+    """`came` and `left` are by slot, these two by depth."""
+
+
+@inner
+def _fill_rows(work: Work, rows: Words, filled: int, depth: int) -> int:
+    """Make the window's bit rows for the current itemset, of which those above depth `filled` are at hand."""
+    words = rows.shape[1]
+    for level in range(filled, depth + 1):
+        own = rows[work.siblings[work.levels[level, CURSOR], ROW]]
+        above = work.window_rows[level - 1, :words] if level else own
+        intersect(work.window_rows[level, :words], above, own)
+    return depth + 1
+
+
+@inner
+def _count_with_all(work: Work, rows: Words, depth: int, frequent: int) -> int:
+    """Count the current itemset with all its later siblings. Return 0 if that is rare, and -1 if it is not maximal."""
+    siblings, below, words = work.siblings, work.levels[depth + 1], rows.shape[1]
+    above, joint = work.window_rows[depth, :words], work.window_rows[depth + 1, :words]
+    count = 0
+    for j in range(below[FIRST_LATER], below[END]):
+        own = rows[siblings[j, ROW]]
+        count = count_both(above, own)
+        if count < frequent:
+            return 0
+        intersect(joint, above, own)
+        above = joint
+    for j in range(below[BEGIN], below[FIRST_LATER]):
+        if count_both(joint, rows[siblings[j, ROW]]) >= frequent:
+            return -1
+    return count
+
+
+@inner
+def search_tree(
+    harvest: Harvest,
+    work: Work,
+    carry: Carry,
+    links: Words,
+    rows: Words,
+    prefix: int,
+    filled: int,
+    noted: int,
+) -> int:
+    """Search below the root that `work.levels[0]` names, and return how far the new memo is used.
+
+    The first `prefix` items of `work.base` are in every itemset. `noted` is 0 where no memo is to be kept.
+    """
+    state = harvest.state
+    siblings, levels, base, extras = work.siblings, work.levels, work.base, work.extras
+    before, now = carry.before, carry.now
+    kind, words = state[KIND], rows.shape[1]
+    depth = 0
+    while depth >= 0:
+        i = levels[depth, CURSOR] - 1
+        if i < levels[depth, FIRST_LATER]:
+            depth -= 1
+            continue
+        levels[depth, CURSOR] = i
+        count = siblings[i, COUNT]
+        if count < state[BAR]:
+            continue
+        filled = min(filled, depth) if depth else filled
+        frequent = state[FREQUENT] if kind == MAXIMAL else state[BAR]
+        length = prefix + depth + 1
+        base[length - 1] = siblings[i, ITEM]
+        slot, known, extra = siblings[i, SLOT], siblings[i, BEFORE], levels[depth, EXTRAS]
+
+        # Earlier siblings are not searched from here. They only show that an itemset is not closed or not maximal.
+        begin = end = first_later = levels[depth, END]
+        start = levels[depth, BEGIN] if kind != ALL else i + 1 if length < state[MAX_LENGTH] else begin
+        came, left = carry.came_rows[depth], carry.left_rows[depth]
+        if known:
+            intersect(came, carry.came_rows[depth - 1] if depth else carry.came[slot], carry.came[slot])
+            intersect(left, carry.left_rows[depth - 1] if depth else carry.left[slot], carry.left[slot])
+        noting = noted > 0 and siblings[i, NOW] > 0 and noted + begin - start < len(now)
+        first_note = noted
+        covered = False
+        for j in range(start, begin):
+            other = siblings[j, SLOT]
+            if j == i or (depth and min(slot, other) != UNTRACKED and not links[slot, other >> 6] & bit(other)):
+                continue
+            key = siblings[j, KEY]
+            while before[known, MEMO_KEY] < key:
+                known += 1
+            remembered = before[known, MEMO_KEY] == key
+            if not depth:
+                joint = siblings[j, COUNT]
+            elif remembered:
+                change = count_both(came, carry.came[other]) - count_both(left, carry.left[other])
+                joint = before[known, MEMO_COUNT] + change
+            else:
+                filled = _fill_rows(work, rows, filled, depth)
+                joint = count_both(work.window_rows[depth, :words], rows[siblings[j, ROW]])
+            if noting:
+                now[noted, MEMO_KEY], now[noted, MEMO_COUNT], now[noted, MEMO_LIST] = key, joint, 0
+                noted += 1
+            if joint < frequent:
+                continue
+            if joint < count:
+                siblings[end, ITEM], siblings[end, SLOT] = siblings[j, ITEM], other
+                siblings[end, ROW], siblings[end, KEY], siblings[end, COUNT] = siblings[j, ROW], key, joint
+                siblings[end, BEFORE] = before[known, MEMO_LIST] if remembered else 0
+                siblings[end, NOW] = noted - 1 if noting else 0
+                end += 1
+                first_later += j < i
+            elif j > i:
+                extras[extra] = siblings[j, ITEM]
+                extra += 1
+            else:
+                covered = True
+                break
+        if noted > first_note:
+            now[siblings[i, NOW], MEMO_LIST] = first_note
+            now[noted, MEMO_KEY] = NO_KEY
+            noted += 1
+        if covered or length + extra + end - first_later < state[MIN_LENGTH]:
+            continue
+
+        below = levels[depth + 1]
+        below[BEGIN], below[FIRST_LATER], below[END], below[CURSOR], below[EXTRAS] = begin, first_later, end, end, extra
+        deeper = end > first_later and length + (0 if kind == ALL else extra) < state[MAX_LENGTH]
+        wanted = kind != MAXIMAL or end == begin
+        if kind == MAXIMAL and deeper and end - first_later > 1:
+            filled = _fill_rows(work, rows, filled, depth)
+            count = _count_with_all(work, rows, depth, frequent)
+            deeper, wanted = count == 0, count > 0
+            for j in range(first_later, end):
+                extras[extra] = siblings[j, ITEM]
+                extra += 1
+        if wanted:
+            keep(harvest, base[:length], extras[:extra], count)
+        depth += deeper
+    return noted

@@ -1,0 +1,284 @@
+"""From a harvest's families to a list of itemsets in their one order: falling count, then length, then items.
+
+That order depends on nothing but the window, so equal windows give equal results whatever came before them.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from panewise.arrays import Flags, Ints, Longs, Words, starts_of
+from panewise.jit import inner, leaf
+from panewise.miners.harvest import (
+    BAR,
+    BASE,
+    COUNT,
+    COUNTLESS,
+    FAMILIES,
+    ITEMS,
+    MAX_LENGTH,
+    MIN_LENGTH,
+    SIZE,
+    START,
+    TOP,
+    TOTAL,
+    Harvest,
+    choose,
+)
+from panewise.vectors import ONE, lowest_bit, popcount
+
+_LENGTH_BITS = 6
+_DIGIT_BITS = 11
+_FEW = 12
+
+
+class Itemsets(NamedTuple):
+    """Itemset `s` is `items[starts[s]:starts[s + 1]]`, as rising ranks in the order of the items' names."""
+
+    items: Ints
+    starts: Longs
+    counts: Longs
+
+
+class _Lengths(NamedTuple):
+    """Which members of a family are listed. Of a huge family, the top itemsets take only the first and shortest."""
+
+    shortest: int
+    longest: int
+    tied_count: int
+    tied_longest: int
+    most_each: int
+
+
+def items_of(harvest: Harvest, ids: int) -> Longs:
+    """Return the items that occur in the harvest."""
+    used: Flags = np.zeros(ids, np.bool_)
+    used[harvest.items[: harvest.state[ITEMS]]] = True
+    return np.flatnonzero(used)
+
+
+def list_itemsets(harvest: Harvest, ranks: Ints, named: int) -> Itemsets:
+    """Spell out the families. `ranks[item]` is the place of the item's name among `named` names."""
+    state = harvest.state
+    families, items = harvest.families[: state[FAMILIES]], harvest.items
+    counts = families[:, COUNT]
+    highest = int(counts.max(initial=state[BAR]))
+    span = highest - int(state[BAR])
+    unfiltered = not state[TOP] and state[MIN_LENGTH] == 1 and state[MAX_LENGTH] >= named
+    if unfiltered and span.bit_length() + _LENGTH_BITS + named <= 64:
+        keys = np.empty(state[TOTAL], np.uint64)
+        size = _pack(families, items, ranks, named, highest, keys)
+        keys.sort()
+        listed = _allocate(len(keys), size)
+        _unpack(keys, named, highest, listed)
+        return listed
+
+    widest = int(families[:, SIZE].max(initial=0))
+    longest = min(int(state[MAX_LENGTH]), widest)
+    lengths = _Lengths(int(state[MIN_LENGTH]), longest, 0, longest, int(state[TOP]) or COUNTLESS)
+    if 0 < state[TOP] < state[TOTAL]:
+        above, tied = (_tally(families[part], lengths) for part in (counts > state[BAR], counts == state[BAR]))
+        enough = int(np.searchsorted(np.cumsum(tied), state[TOP] - above.sum()))
+        lengths = lengths._replace(tied_count=int(state[BAR]), tied_longest=enough)
+    by_length = _tally(families, lengths)
+    first_sets, first_items = starts_of(by_length), starts_of(by_length * np.arange(longest + 1))
+    unsorted = _allocate(first_sets[-1], first_items[-1])
+    cursors = np.stack((first_sets, first_items))
+    _expand(families, items, ranks, lengths, cursors, unsorted, np.empty((2, widest + 1), np.int32))
+
+    orders = np.empty((3, len(unsorted.counts)), np.int32)
+    order = orders[_sort(unsorted, first_sets, named, highest, span, orders, np.empty(max(named, 2048) + 1, np.int32))]
+    if state[TOP]:
+        order = order[: state[TOP]]
+    listed = _allocate(len(order), first_items[-1])
+    _reorder(unsorted, order, listed)
+    return listed._replace(items=listed.items[: listed.starts[-1]])
+
+
+def _allocate(itemsets: int, items: int) -> Itemsets:
+    listed = Itemsets(np.empty(items, np.int32), np.empty(itemsets + 1, np.int64), np.empty(itemsets, np.int64))
+    listed.starts[0], listed.starts[-1] = 0, items
+    return listed
+
+
+@leaf
+def _pack(families: Longs, items: Ints, ranks: Ints, named: int, highest: int, keys: Words) -> int:
+    """With few names, a whole itemset fits a sort key: count, length, and a bit for each name that it lacks."""
+    at = size = 0
+    every = (ONE << np.uint64(named)) - ONE
+    for family in range(len(families)):
+        own = items[families[family, START] : families[family, START] + families[family, SIZE]]
+        base = optional = np.uint64(0)
+        for i in range(len(own)):
+            mask = ONE << np.uint64(named - 1 - ranks[own[i]])
+            if i < families[family, BASE]:
+                base |= mask
+            else:
+                optional |= mask
+        head = np.uint64(highest - families[family, COUNT]) << np.uint64(_LENGTH_BITS)
+        chosen = optional
+        while base | chosen:
+            length = popcount(base | chosen)
+            keys[at] = (head | np.uint64(length)) << np.uint64(named) | (every ^ base ^ chosen)
+            at += 1
+            size += length
+            if not chosen:
+                break
+            chosen = (chosen - ONE) & optional
+    return size
+
+
+@leaf
+def _unpack(keys: Words, named: int, highest: int, out: Itemsets) -> None:
+    end = 0
+    every = (ONE << np.uint64(named)) - ONE
+    for s in range(len(keys)):
+        mask = ~keys[s] & every
+        end += popcount(mask)
+        at = np.uint64(end)
+        while mask:
+            at -= ONE
+            out.items[at] = named - 1 - lowest_bit(mask)
+            mask &= mask - ONE
+        out.starts[s + 1] = end
+        out.counts[s] = highest - np.int64(keys[s] >> np.uint64(named + _LENGTH_BITS))
+
+
+@inner
+def _length_range(family: Longs, lengths: _Lengths) -> tuple[int, int]:
+    longest = lengths.tied_longest if family[COUNT] == lengths.tied_count else lengths.longest
+    return max(lengths.shortest, family[BASE]), min(longest, family[SIZE]) + 1
+
+
+def _tally(families: Longs, lengths: _Lengths) -> Longs:
+    by_length = np.zeros(lengths.longest + 1, np.int64)
+    _count_members(families, lengths, by_length)
+    return by_length
+
+
+@leaf
+def _count_members(families: Longs, lengths: _Lengths, by_length: Longs) -> None:
+    for f in range(len(families)):
+        family = families[f]
+        first, stop = _length_range(family, lengths)
+        for length in range(first, stop):
+            by_length[length] += min(choose(family[SIZE] - family[BASE], length - family[BASE]), lengths.most_each)
+
+
+@inner
+def _rank_in_order(items: Ints, ranks: Ints, out: Ints) -> None:
+    """Store the ranks of `items`, rising. Counting the lower ranks takes no branches."""
+    for i in range(len(items)):
+        rank, lower = ranks[items[i]], 0
+        for j in range(len(items)):
+            lower += ranks[np.uint32(items[j])] < rank
+        out[lower] = rank
+
+
+@leaf
+def _expand(
+    families: Longs, items: Ints, ranks: Ints, lengths: _Lengths, cursors: Longs, out: Itemsets, scratch: Ints
+) -> None:
+    """Write each family's members among the others of their length. `cursors` has the next itemset and item of each."""
+    ordered, picks = scratch[0], scratch[1]
+    for f in range(len(families)):
+        family = families[f]
+        start, fixed, size = family[START], family[BASE], family[SIZE]
+        _rank_in_order(items[start : start + fixed], ranks, ordered)
+        _rank_in_order(items[start + fixed : start + size], ranks, ordered[fixed:])
+        first, stop = _length_range(family, lengths)
+        for length in range(first, stop):
+            chosen = length - fixed
+            for i in range(chosen):
+                picks[i] = fixed + i
+            for _ in range(lengths.most_each):
+                s, at = cursors[0, length], cursors[1, length]
+                cursors[0, length], cursors[1, length] = s + 1, at + length
+                out.starts[s], out.counts[s] = at, family[COUNT]
+                b = p = 0
+                for i in range(length):
+                    if p == chosen or (b < fixed and ordered[b] < ordered[picks[p]]):
+                        out.items[at + i] = ordered[b]
+                        b += 1
+                    else:
+                        out.items[at + i] = ordered[picks[p]]
+                        p += 1
+                p = chosen - 1
+                while p >= 0 and picks[p] == size - chosen + p:
+                    p -= 1
+                if p < 0:
+                    break
+                picks[p] += 1
+                for i in range(p + 1, chosen):
+                    picks[i] = picks[i - 1] + 1
+
+
+@inner
+def _distribute(source: Ints, target: Ints, digits: Ints, places: Ints) -> None:
+    """One pass of a stable counting sort, by `digits[i]` for `source[i]`."""
+    for d in range(len(places)):
+        places[d] = 0
+    for i in range(len(source)):
+        places[np.uint32(digits[i] + 1)] += 1
+    total = 0
+    for d in range(len(places)):
+        total += places[d]
+        places[d] = total
+    for i in range(len(source)):
+        digit = np.uint32(digits[i])
+        target[np.uint32(places[digit])] = source[i]
+        places[digit] += 1
+
+
+@inner
+def _precedes(items: Ints, a: int, b: int) -> bool:
+    """Compare two different itemsets of one length, by where they start."""
+    while items[a] == items[b]:
+        a, b = a + 1, b + 1
+    return items[a] < items[b]  # type: ignore[no-any-return]
+
+
+@leaf
+def _sort(
+    itemsets: Itemsets, first_sets: Longs, named: int, highest: int, span: int, orders: Ints, places: Ints
+) -> int:
+    """Radix-sort each length by its items and then all by count. Return the row of `orders` that has the result."""
+    items, starts, counts = itemsets
+    digits = orders[2]
+    for length in range(1, len(first_sets) - 1):
+        first, stop = first_sets[length], first_sets[length + 1]
+        if stop - first <= _FEW:
+            for s in range(first, stop):
+                to = s
+                while to > first and _precedes(items, starts[s], starts[orders[0, to - 1]]):
+                    orders[0, to] = orders[0, to - 1]
+                    to -= 1
+                orders[0, to] = s
+            continue
+        for s in range(first, stop):
+            orders[length & 1, s] = s
+        for column in range(length - 1, -1, -1):
+            source, own = orders[~column & 1, first:stop], items[starts[first] + column :]
+            for i in range(len(source)):
+                digits[i] = own[np.uint64((source[i] - first) * length)]
+            _distribute(source, orders[column & 1, first:stop], digits, places[: named + 1])
+    result = shift = 0
+    while span >> shift:
+        source = orders[result]
+        for i in range(len(source)):
+            digits[i] = (highest - counts[np.uint32(source[i])]) >> shift & (1 << _DIGIT_BITS) - 1
+        result ^= 1
+        _distribute(source, orders[result], digits, places[: min(span >> shift, (1 << _DIGIT_BITS) - 1) + 2])
+        shift += _DIGIT_BITS
+    return result
+
+
+@leaf
+def _reorder(itemsets: Itemsets, order: Ints, out: Itemsets) -> None:
+    end = 0
+    for i in range(len(order)):
+        s = np.uint32(order[i])
+        for at in range(itemsets.starts[s], itemsets.starts[s + 1]):
+            out.items[np.uint64(end)] = itemsets.items[np.uint64(at)]
+            end += 1
+        out.starts[i + 1], out.counts[i] = end, itemsets.counts[s]

@@ -1,0 +1,80 @@
+"""A window's result, and its JSON records."""
+
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import orjson
+
+from panewise.miners.listing import Itemsets
+from panewise.miners.rules import Rules
+from panewise.worker.spelling import Lines, itemset_lines, json_names, json_rule_lines
+from panewise.worker.vocabulary import Names
+
+FORMAT_VERSION = 1
+PART_BYTES = 900_000
+"""The largest record, unless the caller knows better. Kafka's default limit is about 1 MB."""
+
+_FRAME_BYTES = len('"part":1000000000,"parts":1000000000,"itemsets":[],"rules":[]}')
+
+
+class Result:
+    """One window's answer. It shares nothing with the pipeline, so it stays valid while the window moves on."""
+
+    def __init__(self, header: dict[str, Any], names: Names, itemsets: Itemsets, rules: Rules | None) -> None:
+        self.header = header
+        """The fields that every part repeats."""
+        self.itemsets = itemsets
+        """Their items are indices into `names`."""
+        self.rules = rules
+        self._names = names
+
+    @property
+    def size(self) -> int:
+        """The number of itemsets."""
+        return len(self.itemsets.counts)
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The names of the items, by code point."""
+        text = self._names.text.tobytes()
+        return [text[begin:end].decode() for begin, end in pairwise(self._names.starts.tolist())]
+
+    def lines(self, names: list[bytes], opening: bytes, separator: bytes, middle: bytes, closing: bytes) -> Lines:
+        """Write each itemset as: opening, its `names` with the separator between them, middle, count, closing."""
+        separated = Names.of([name + separator for name in names])
+        return itemset_lines(self.itemsets, separated, Names.of([opening, middle, closing]), len(separator))
+
+    def parts(self, max_bytes: int = PART_BYTES) -> list[bytes]:
+        """Return the JSON records: the itemsets and then the rules, as many in each as fit `max_bytes`, or else one."""
+        names = json_names(self._names)
+        lists = {b'"itemsets":[': itemset_lines(self.itemsets, names)}
+        if self.rules is not None:
+            lists[b'"rules":['] = json_rule_lines(self.rules, self.itemsets, names)
+        header = orjson.dumps(self.header)[:-1]
+        cuts = _cut(list(lists.values()), max_bytes - len(header) - _FRAME_BYTES)
+        records = []
+        for part, (begins, ends) in enumerate(pairwise(cuts), 1):
+            pieces: list[bytes | memoryview] = [header, b',"part":%d,"parts":%d' % (part, len(cuts) - 1)]
+            for (field, lines), begin, end in zip(lists.items(), begins, ends, strict=True):
+                pieces += b",", field, lines.text.data[lines.starts[begin] : lines.starts[end]][:-1], b"]"
+            records.append(b"".join([*pieces, b"}"]))
+        return records
+
+
+def _cut(lists: list[Lines], room: int) -> list[list[int]]:
+    """Return, for each border between parts, how many lines of each list come before it."""
+    sizes = [len(lines.starts) - 1 for lines in lists]
+    cuts = [[0] * len(lists)]
+    while len(cuts) == 1 or cuts[-1] != sizes:
+        cut, left = cuts[-1].copy(), room
+        for i, (_, starts) in enumerate(lists):
+            begin = cut[i]
+            fitting = int(np.searchsorted(starts, starts[begin] + left, "right")) - 1
+            cut[i] = min(max(fitting, begin + (left == room)), sizes[i])
+            left -= int(starts[cut[i]] - starts[begin])
+            if cut[i] < sizes[i]:
+                break
+        cuts.append(cut)
+    return cuts

@@ -1,0 +1,165 @@
+"""Itemsets and rules as text, assembled in kernels from names that were escaped once."""
+
+from typing import NamedTuple
+
+import numpy as np
+import orjson
+
+from panewise.arrays import Bytes, Floats, Ints, Longs
+from panewise.jit import inner, leaf
+from panewise.miners.listing import Itemsets
+from panewise.miners.rules import Rules
+from panewise.vectors import CHUNK, copy_chunk
+from panewise.worker.vocabulary import Names
+
+_COMMA, _ZERO = b",0"
+_DIGITS = 10
+_OPENING, _MIDDLE, _CLOSING, _CONSEQUENT, _LIFT, _RULE_END = range(6)
+
+_JSON_ITEMSET = Names.of([b'{"items":[', b'],"count":', b"},"])
+_JSON_RULE = Names.of([b'{"antecedent":[', b'],"count":', b',"confidence":', b'],"consequent":[', b',"lift":', b"},"])
+_ESCAPED = Names.of([orjson.dumps(chr(byte))[1:-1] if byte < 128 else bytes([byte]) for byte in range(256)])
+_QUOTE = ord('"')
+
+
+class Lines(NamedTuple):
+    """Line `i` is `text[starts[i]:starts[i + 1]]`, and the text ends with the last."""
+
+    text: Bytes
+    starts: Longs
+
+
+def json_names(names: Names) -> Names:
+    """Return each name as a JSON string with a comma after it."""
+    count = len(names.starts) - 1
+    quoted = Names(np.empty(6 * names.starts[-1] + 3 * count + CHUNK, np.uint8), np.zeros(count + 1, np.int64))
+    _quote(names, _ESCAPED, quoted)
+    return quoted
+
+
+def itemset_lines(itemsets: Itemsets, names: Names, frame: Names = _JSON_ITEMSET, separator: int = 1) -> Lines:
+    """Write each itemset between the first two strings of `frame`, then its count and the third.
+
+    Each name ends with a separator of so many bytes, which is left off the last.
+    """
+    rows = len(itemsets.counts)
+    size = _size(names.starts, itemsets.items) + rows * (int(frame.starts[-1]) + _DIGITS)
+    lines = Lines(np.empty(size + CHUNK, np.uint8), np.zeros(rows + 1, np.int64))
+    _write_itemsets(itemsets, names, frame, separator, np.empty(len(frame.text) + _DIGITS, np.uint8), lines)
+    return Lines(lines.text[: lines.starts[-1]], lines.starts)
+
+
+def json_rule_lines(rules: Rules, itemsets: Itemsets, names: Names) -> Lines:
+    """Write each rule as a JSON object with a comma after it. `names` comes from `json_names`."""
+    confidences, lifts = _numbers(rules.confidences), _numbers(rules.lifts)
+    sizes = np.add.reduceat(np.diff(names.starts)[itemsets.items], itemsets.starts[:-1])
+    rows = len(rules.itemsets)
+    size = sizes[rules.itemsets].sum() + len(confidences) + len(lifts) + rows * (_JSON_RULE.starts[-1] + _DIGITS)
+    lines = Lines(np.empty(size + CHUNK, np.uint8), np.zeros(rows + 1, np.int64))
+    _write_rules(rules, itemsets, names, _JSON_RULE, confidences, lifts, lines)
+    return Lines(lines.text[: lines.starts[-1]], lines.starts)
+
+
+def _numbers(values: Floats) -> Bytes:
+    """Return the values as JSON numbers, each with a comma after it."""
+    listed = memoryview(orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY))
+    return np.frombuffer(b"".join((listed[1:-1], b",")), np.uint8)
+
+
+@inner
+def _put_bytes(out: Bytes, at: int, text: Bytes, begin: int, size: int) -> int:
+    """Copy in whole chunks: what is written past the end, the next write replaces."""
+    copy_chunk(out, at, text, begin)
+    done = CHUNK
+    while done < size:
+        copy_chunk(out, at + done, text, begin + done)
+        done += CHUNK
+    return at + size
+
+
+@inner
+def _put(out: Bytes, at: int, names: Names, index: int) -> int:
+    begin = names.starts[np.uint32(index)]
+    return _put_bytes(out, at, names.text, begin, names.starts[np.uint32(index + 1)] - begin)
+
+
+@inner
+def _put_count(out: Bytes, at: int, count: int) -> int:
+    end, rest = at + 1, count
+    while rest >= 10:
+        end, rest = end + 1, rest // 10
+    for i in range(end - 1, at - 1, -1):
+        out[i] = _ZERO + count % 10
+        count //= 10
+    return end
+
+
+@inner
+def _put_number(out: Bytes, at: int, numbers: Bytes, begin: int) -> int:
+    """Copy up to the next comma, and return how many bytes that was."""
+    size = 0
+    while numbers[np.uint64(begin + size)] != _COMMA:
+        out[np.uint64(at + size)] = numbers[np.uint64(begin + size)]
+        size += 1
+    return size
+
+
+@leaf
+def _quote(names: Names, escaped: Names, out: Names) -> None:
+    at = 0
+    for n in range(len(names.starts) - 1):
+        out.text[at] = _QUOTE
+        at += 1
+        for i in range(names.starts[n], names.starts[n + 1]):
+            at = _put(out.text, at, escaped, names.text[i])
+        out.text[at], out.text[at + 1] = _QUOTE, _COMMA
+        at += 2
+        out.starts[n + 1] = at
+
+
+@leaf
+def _size(starts: Longs, items: Ints) -> int:
+    size = 0
+    for i in range(len(items)):
+        size += starts[np.uint32(items[i] + 1)] - starts[np.uint32(items[i])]
+    return size
+
+
+@leaf
+def _write_itemsets(itemsets: Itemsets, names: Names, frame: Names, separator: int, tail: Bytes, out: Lines) -> None:
+    items, starts, counts = itemsets
+    at = tail_size = tail_count = 0
+    for s in range(len(counts)):
+        if counts[s] != tail_count:
+            tail_count = counts[s]
+            tail_size = _put(tail, _put_count(tail, _put(tail, 0, frame, _MIDDLE), tail_count), frame, _CLOSING)
+        at = _put(out.text, at, frame, _OPENING)
+        own = items[starts[s] : starts[s + 1]]
+        for i in range(len(own)):
+            at = _put(out.text, at, names, own[i])
+        at = _put_bytes(out.text, at - separator, tail, 0, tail_size)
+        out.starts[s + 1] = at
+
+
+@leaf
+def _write_rules(
+    rules: Rules, itemsets: Itemsets, names: Names, frame: Names, confidences: Bytes, lifts: Bytes, out: Lines
+) -> None:
+    text = out.text
+    at = confidence = lift = 0
+    for r in range(len(rules.itemsets)):
+        s, consequent = rules.itemsets[r], rules.consequents[r]
+        at = _put(text, at, frame, _OPENING)
+        own = itemsets.items[itemsets.starts[s] : itemsets.starts[s + 1]]
+        for i in range(len(own)):
+            after = _put(text, at, names, own[i])
+            at = at if own[i] == consequent else after
+        at = _put(text, _put(text, at - 1, frame, _CONSEQUENT), names, consequent)
+        at = _put(text, _put_count(text, _put(text, at - 1, frame, _MIDDLE), itemsets.counts[s]), frame, _CLOSING)
+        size = _put_number(text, at, confidences, confidence)
+        confidence += size + 1
+        at = _put(text, at + size, frame, _LIFT)
+        size = _put_number(text, at, lifts, lift)
+        lift += size + 1
+        at = _put(text, at + size, frame, _RULE_END)
+        out.starts[r + 1] = at

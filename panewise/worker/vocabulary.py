@@ -1,0 +1,256 @@
+"""Item names and their ids. An id is freed, and used again, once no held transaction has its item."""
+
+import os
+from typing import NamedTuple
+
+import numpy as np
+
+from panewise.arrays import Bytes, Ints, Longs, grown, starts_of
+from panewise.baskets import Baskets
+from panewise.jit import inner, leaf
+from panewise.miners.miner import Pane
+from panewise.vectors import CHUNK, load_word
+
+HASH, NEXT, BEGIN, LENGTH = range(4)
+"""Columns of _Table.entries. NEXT chains a bucket or the free list. Id 0 is never given out, and ends each chain."""
+TOP, FREE, LIVE, TEXT_END, TEXT_LIVE, TRANSACTIONS, SEED = range(7)
+"""Entries of _Table.state."""
+
+
+class Names(NamedTuple):
+    """Name `i` is `text[starts[i]:starts[i + 1]]`. The text goes on for CHUNK bytes after the last."""
+
+    text: Bytes
+    starts: Longs
+
+    @classmethod
+    def of(cls, names: list[bytes]) -> "Names":
+        """Lay some byte strings end to end."""
+        text = np.frombuffer(bytearray().join([*names, bytes(CHUNK)]), np.uint8)
+        return cls(text, starts_of(np.fromiter(map(len, names), np.int64, len(names))))
+
+
+class _Table(NamedTuple):
+    state: Longs
+    entries: Longs
+    buckets: Ints
+    uses: Ints
+    last_seen: Longs
+    """By id: the number of the last transaction that had it."""
+    text: Bytes
+
+
+class Vocabulary:
+    """The names of the items that one pipeline holds."""
+
+    def __init__(self) -> None:
+        state = np.zeros(7, np.int64)
+        state[SEED] = int.from_bytes(os.urandom(7))
+        ints, longs = np.zeros(1, np.int32), np.zeros(1, np.int64)
+        self._table = _Table(state, np.zeros((1, 4), np.int64), ints, ints.copy(), longs, np.zeros(8, np.uint8))
+        self._last_ranks = np.zeros(0, np.int32)
+
+    def __len__(self) -> int:
+        return int(self._table.state[LIVE])
+
+    def take(self, baskets: Baskets) -> Pane:
+        """Return the transactions as ids, each item once in each. The ids are held until they are released."""
+        pane = Pane(np.empty(len(baskets.items), np.int32), np.zeros(baskets.size + 1, np.int64))
+        ids = np.zeros(len(baskets.begins), np.int32)
+        done = 0
+        while (done := _take(self._table, baskets, ids, done, pane)) < baskets.size:
+            own = baskets.items[baskets.starts[done] : baskets.starts[done + 1]]
+            self._make_room(len(own), int((baskets.ends[own] - baskets.begins[own]).sum()))
+        return Pane(pane.items[: pane.starts[-1]], pane.starts)
+
+    def release(self, pane: Pane) -> None:
+        """Give up the ids of some transactions that `take` returned."""
+        _release(self._table, pane.items)
+
+    def by_name(self, ids: Longs) -> Longs:
+        """Sort ids by their names' code points. This is quick where most were in the last call too."""
+        self._last_ranks = ranks = grown(self._last_ranks, len(self._table.uses))
+        ids = ids[np.argsort(ranks[ids])]
+        _merge_sort(self._table, ids, np.empty_like(ids))
+        ranks.fill(0)
+        ranks[ids] = np.arange(1, len(ids) + 1)
+        return ids
+
+    def names(self, ids: Longs) -> Names:
+        """Return a copy of the names of `ids`."""
+        return self._copy(ids, CHUNK)
+
+    def _copy(self, ids: Longs, room: int) -> Names:
+        starts = starts_of(self._table.entries[ids, LENGTH])
+        names = Names(np.empty(starts[-1] + room, np.uint8), starts)
+        _copy_names(self._table, ids, names)
+        return names
+
+    def _make_room(self, names: int, size: int) -> None:
+        table = self._table
+        state = table.state
+        if len(self) + names >= len(table.entries):
+            entries = grown(table.entries, max(1024, len(self) + names + 1))
+            uses, last_seen = np.zeros(len(entries), np.int32), np.zeros(len(entries), np.int64)
+            uses[: len(table.uses)] = table.uses
+            table = _Table(state, entries, np.zeros(4 * len(entries), np.int32), uses, last_seen, table.text)
+            _rehash(table)
+        if state[TEXT_END] + size + 8 > len(table.text):
+            live = np.flatnonzero(table.uses)
+            text, starts = self._copy(live, int(state[TEXT_LIVE]) + 2 * size + 4096)
+            table.entries[live, BEGIN], state[TEXT_END] = starts[:-1], starts[-1]
+            table = table._replace(text=text)
+        self._table = table
+
+
+@inner
+def _word(text: Bytes, at: int, end: int) -> np.uint64:
+    """Return up to eight bytes from `at`, stopping at `end`."""
+    if at + 8 <= len(text):
+        return load_word(text, at) & ~np.uint64(0) >> np.uint64(64 - 8 * min(end - at, 8))
+    word = np.uint64(0)
+    for i in range(min(end - at, 8)):
+        word |= np.uint64(text[at + i]) << np.uint64(8 * i)
+    return word
+
+
+@inner
+def _bucket(buckets: Ints, hashed: int) -> np.uint64:
+    return (np.uint64(hashed) >> np.uint64(32)) * np.uint64(len(buckets)) >> np.uint64(32)
+
+
+@inner
+def _link(table: _Table, item: int) -> None:
+    bucket = _bucket(table.buckets, table.entries[item, HASH])
+    table.entries[item, NEXT] = table.buckets[bucket]
+    table.buckets[bucket] = item
+
+
+@inner
+def _intern(table: _Table, text: Bytes, begin: int, end: int) -> int:
+    state, entries = table.state, table.entries
+    mixed = np.uint64(state[SEED])
+    for at in range(begin, end, 8):
+        mixed = (mixed ^ mixed >> np.uint64(29) ^ _word(text, at, end)) * np.uint64(0x9E3779B97F4A7C15)
+    hashed: int = np.int64(mixed)  # type: ignore[assignment]
+    length = end - begin
+    item: int = table.buckets[_bucket(table.buckets, hashed)]
+    while item:
+        if entries[item, HASH] == hashed and entries[item, LENGTH] == length:
+            # The hash of a single word is one to one, so only longer names need comparing.
+            own, same = entries[item, BEGIN], True
+            for at in range(0, length if length > 8 else 0, 8):
+                same &= _word(text, begin + at, end) == _word(table.text, own + at, own + length)
+            if same:
+                return item
+        item = entries[item, NEXT]
+
+    item = state[FREE]
+    if item:
+        state[FREE] = entries[item, NEXT]
+    else:
+        state[TOP] += 1
+        item = state[TOP]
+    entries[item, HASH], entries[item, BEGIN], entries[item, LENGTH] = hashed, state[TEXT_END], length
+    for i in range(length):
+        table.text[state[TEXT_END] + i] = text[begin + i]
+    state[LIVE] += 1
+    state[TEXT_END] += length
+    state[TEXT_LIVE] += length
+    _link(table, item)
+    return item
+
+
+@leaf
+def _take(table: _Table, baskets: Baskets, ids: Ints, first: int, out: Pane) -> int:
+    """Convert transactions from `first` on. Return the first for which there may be no room, or their number."""
+    state, uses, last_seen = table.state, table.uses, table.last_seen
+    end = out.starts[first]
+    for t in range(first, len(baskets.starts) - 1):
+        names = baskets.items[baskets.starts[t] : baskets.starts[t + 1]]
+        size = 8
+        for i in range(len(names)):
+            size += baskets.ends[np.uint32(names[i])] - baskets.begins[np.uint32(names[i])]
+        if state[LIVE] + len(names) >= len(uses) or state[TEXT_END] + size > len(table.text):
+            return t
+        state[TRANSACTIONS] += 1
+        number = state[TRANSACTIONS]
+        for i in range(len(names)):
+            name = np.uint32(names[i])
+            if not ids[name]:
+                ids[name] = _intern(table, baskets.text, baskets.begins[name], baskets.ends[name])
+            item = np.uint32(ids[name])
+            if last_seen[item] != number:
+                last_seen[item] = number
+                uses[item] += 1
+                out.items[end] = item
+                end += 1
+        out.starts[t + 1] = end
+    return len(baskets.starts) - 1
+
+
+@leaf
+def _release(table: _Table, items: Ints) -> None:
+    state, entries, uses = table.state, table.entries, table.uses
+    for i in range(len(items)):
+        item = np.uint32(items[i])
+        uses[item] -= 1
+        if uses[item]:
+            continue
+        bucket = _bucket(table.buckets, entries[item, HASH])
+        before = np.int64(table.buckets[bucket])
+        if before == item:
+            table.buckets[bucket] = entries[item, NEXT]
+        else:
+            while entries[before, NEXT] != item:
+                before = entries[before, NEXT]
+            entries[before, NEXT] = entries[item, NEXT]
+        entries[item, NEXT], state[FREE] = state[FREE], item
+        state[LIVE] -= 1
+        state[TEXT_LIVE] -= entries[item, LENGTH]
+
+
+@leaf
+def _rehash(table: _Table) -> None:
+    for item in range(len(table.uses)):
+        if table.uses[item]:
+            _link(table, item)
+
+
+@leaf
+def _copy_names(table: _Table, ids: Longs, out: Names) -> None:
+    for n in range(len(ids)):
+        begin, to = table.entries[ids[n], BEGIN], out.starts[n]
+        for i in range(out.starts[n + 1] - to):
+            out.text[to + i] = table.text[begin + i]
+
+
+@inner
+def _precedes(table: _Table, a: int, b: int) -> bool:
+    """UTF-8 bytes sort as their code points do."""
+    entries, text = table.entries, table.text
+    for i in range(min(entries[a, LENGTH], entries[b, LENGTH])):
+        if text[entries[a, BEGIN] + i] != text[entries[b, BEGIN] + i]:
+            return text[entries[a, BEGIN] + i] < text[entries[b, BEGIN] + i]  # type: ignore[no-any-return]
+    return entries[a, LENGTH] < entries[b, LENGTH]  # type: ignore[no-any-return]
+
+
+@leaf
+def _merge_sort(table: _Table, ids: Longs, spare: Longs) -> None:
+    width = 1
+    while width < len(ids):
+        for middle in range(width, len(ids), 2 * width):
+            if _precedes(table, ids[middle - 1], ids[middle]):
+                continue
+            for i in range(width):
+                spare[i] = ids[middle - width + i]
+            left, right, stop = 0, middle, min(middle + width, len(ids))
+            while left < width:
+                to = left + right - width
+                if right < stop and _precedes(table, ids[right], spare[left]):
+                    ids[to] = ids[right]
+                    right += 1
+                else:
+                    ids[to] = spare[left]
+                    left += 1
+        width *= 2

@@ -1,0 +1,45 @@
+"""Compiling the kernels before they are needed, and saying so."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numba.core import event
+
+from panewise.baskets import Baskets
+from panewise.miners.query import Query
+from panewise.worker.pipeline import Pipeline
+from panewise.worker.settings import Settings
+
+_event: Any = event
+
+
+def announce_compiling(say: Callable[[str], None]) -> None:
+    """Call `say` once, when the first kernel turns out not to be in the cache."""
+
+    class Announcer(_event.Listener):  # type: ignore[misc]
+        said = False
+
+        def on_start(self, _: object) -> None:
+            if not self.said:
+                self.said = True
+                say("Compiling the miner for this CPU. This takes about half a minute, and is cached for next time.")
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    _event.register("numba:compile", Announcer())
+
+
+def warm_up(settings: Settings) -> None:
+    """Compile or load the kernels of a pipeline, by sliding over a few made-up panes, dense and sparse."""
+    query = Query(min_count=2, kind="closed", rules=settings.query.rules)
+    dense = [["a", "b", "c", "d", "e", "f", "g", "h"][skip % 3 :] for skip in range(64)]
+    sparse = [[str(row % 100), str(row % 50)] for row in range(320)]
+    for rows in dense, sparse:
+        pipeline = Pipeline(replace(settings, pane_size=len(rows) // 4, window_panes=3, query=query), "", 0)
+        pipeline.feed(Baskets.of(rows), np.zeros((len(rows), 3), np.int64))
+        while pipeline.ready:
+            pipeline.slide()
+            pipeline.result(0).parts()
