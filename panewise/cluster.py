@@ -3,14 +3,23 @@
 import logging
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicCollection
-from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType
+from confluent_kafka import (
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    Producer,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType
 from confluent_kafka.cimpl import NewTopic
 
 from panewise.errors import InputError, ServiceError
@@ -19,10 +28,17 @@ Config = Mapping[str, Any]
 Client = TypeVar("Client")
 
 REACH_SECONDS = 5.0
-REQUEST_SECONDS = 10.0
-DEFAULT_MESSAGE_BYTES = 1_048_588
-"""Kafka's default `max.message.bytes`."""
+REQUEST_SECONDS = 5.0
+CREATE_SECONDS = 30.0
 
+_CLIENT_DEFAULTS = {
+    "client.id": "panewise",
+    "socket.nagle.disable": True,
+    "reconnect.backoff.max.ms": 1000,
+    # A group notices added partitions only when it refreshes.
+    "topic.metadata.refresh.interval.ms": 5000,
+    "metadata.max.age.ms": 900_000,
+}
 _SECRET_KEY = re.compile(r"password|passphrase|secret|\.pem$|jaas|oauthbearer\.config")
 _TOPIC_NAME = re.compile(r"(?!\.\.?$)[\w.-]{1,249}", re.ASCII)
 _DENIED = (
@@ -31,8 +47,47 @@ _DENIED = (
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
     KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
 )
+_REMEDIES = {
+    code: remedy
+    for codes, remedy in [
+        (_DENIED, "grant this user the ACLs listed in docs/operations.md"),
+        ([KafkaError.SASL_AUTHENTICATION_FAILED], "check sasl.mechanism, sasl.username and sasl.password"),
+        (
+            [KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE],
+            "raise the topic's max.message.bytes, or start again if it has just been lowered",
+        ),
+        ([KafkaError.INVALID_RECORD], "give the topic cleanup.policy=delete, and no check of schemas"),
+        ([KafkaError.OFFSET_METADATA_TOO_LARGE], "raise the brokers' offset.metadata.max.bytes"),
+        ([KafkaError.INVALID_TRANSACTION_TIMEOUT], "set -X transaction.timeout.ms within the brokers' limit"),
+        ([KafkaError.INVALID_SESSION_TIMEOUT], "set -X session.timeout.ms within the brokers' limits"),
+        ([KafkaError.INCONSISTENT_GROUP_PROTOCOL], "choose a --group that no other application uses"),
+        ([KafkaError.GROUP_MAX_SIZE_REACHED], "run fewer workers, or raise the brokers' group.max.size"),
+        (
+            [KafkaError.FENCED_INSTANCE_ID, KafkaError.UNRELEASED_INSTANCE_ID],
+            "give each worker a group.instance.id of its own",
+        ),
+        ([KafkaError.UNSUPPORTED_VERSION], "upgrade the brokers, or leave out the -X setting that they lack"),
+        ([KafkaError._BAD_COMPRESSION], "reset the group's offset to beyond the damaged records"),
+    ]
+    for code in codes
+}
+"""The errors that waiting never clears."""
 
 log = logging.getLogger(__name__)
+
+
+class UnavailableError(ServiceError):
+    """The cluster gave no answer. A command ends with this; a running worker asks again."""
+
+
+class Partition(NamedTuple):
+    """One partition of one topic."""
+
+    topic: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.topic}/{self.number}"
 
 
 class Topic(NamedTuple):
@@ -67,14 +122,17 @@ class Cluster:
 
     def check(self) -> None:
         """Raise `ServiceError` within seconds unless a broker answers."""
-        _ = self._admin
+        _ = self.embedded
 
     def topic(self, name: str) -> Topic | None:
         """Describe a topic, or return None if there is none. Asking never creates it."""
         if not _TOPIC_NAME.fullmatch(name):
             raise InputError(f"{name!r} cannot name a topic: use up to 249 letters, digits, dots, hyphens and _")
-        admin = self._admin
+        admin = self.admin
         with self._asking(f"describe topic {name!r}"):
+            if self.embedded:
+                listed = admin.list_topics(timeout=REQUEST_SECONDS).topics.get(name)
+                return listed and Topic(name, len(listed.partitions), "")
             try:
                 found = admin.describe_topics(TopicCollection([name]), request_timeout=REQUEST_SECONDS)[name].result()
             except KafkaException as error:
@@ -96,10 +154,10 @@ class Cluster:
             return topic
         with self._asking(f"create topic {name!r}"):
             if self.embedded:
-                self.producer().list_topics(name, timeout=REQUEST_SECONDS)
+                self.admin.list_topics(name, timeout=REQUEST_SECONDS)
             else:
                 self._create(NewTopic(name, partitions or -1, config=dict(config or {})))
-        deadline = time.monotonic() + REQUEST_SECONDS
+        deadline = time.monotonic() + CREATE_SECONDS
         while (topic := self.topic(name)) is None:
             if time.monotonic() > deadline:
                 raise ServiceError(f"topic {name!r} was created on {self.brokers} but has not appeared: try again")
@@ -111,11 +169,11 @@ class Cluster:
         if self.embedded:
             return {}
         resource = ConfigResource(ResourceType.TOPIC, name)
-        deadline = time.monotonic() + REQUEST_SECONDS
+        deadline = time.monotonic() + CREATE_SECONDS
         with self._asking(f"read the settings of topic {name!r}"):
             while True:
                 try:
-                    entries = self._admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)[resource]
+                    entries = self.admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)[resource]
                     return {key: entry.value for key, entry in entries.result().items()}
                 except KafkaException as error:
                     if error.args[0].code() in _DENIED:
@@ -126,11 +184,35 @@ class Cluster:
                         raise
                     time.sleep(0.02)
 
+    def first_offsets(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
+        """Return where each partition begins. One that cannot tell just now is left out."""
+        return self._offsets(partitions, OffsetSpec.earliest())
+
+    def end_offsets(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
+        """Return where each partition ends, open transactions included. One that cannot tell just now is left out."""
+        return self._offsets(partitions, OffsetSpec.latest())
+
+    def committed(self, group: str, partitions: Iterable[Partition], stable: bool) -> dict[Partition, TopicPartition]:
+        """Return a group's offsets, negative where it has none.
+
+        With `stable`, a partition is left out while an open transaction may yet change its offset.
+        """
+        request = ConsumerGroupTopicPartitions(group, [TopicPartition(*partition) for partition in partitions])
+        with self._asking(f"read the offsets of group {group!r}"):
+            asked = self.admin.list_consumer_group_offsets(
+                [request], require_stable=stable, request_timeout=REQUEST_SECONDS
+            )
+            offsets = asked[group].result().topic_partitions
+            for offset in offsets:
+                if offset.error and self.lasting(offset.error):
+                    raise KafkaException(offset.error)
+        return {Partition(offset.topic, offset.partition): offset for offset in offsets if not offset.error}
+
     @cached_property
     def embedded(self) -> bool:
         """Whether this is librdkafka's embedded cluster, which makes a topic on first use and has no admin calls."""
         with self._asking("describe the cluster"):
-            return str(self._admin.list_topics(timeout=REQUEST_SECONDS).cluster_id).startswith("mockCluster")
+            return str(self.admin.list_topics(timeout=REQUEST_SECONDS).cluster_id).startswith("mockCluster")
 
     def redact(self, text: str) -> str:
         """Return `text` on one line, without the value of any secret setting."""
@@ -141,22 +223,23 @@ class Cluster:
 
     def explain(self, error: KafkaError) -> str:
         """Return an error's cause, and its remedy where there is a known one."""
-        cause = self.redact(error.str())
-        if error.code() in _DENIED:
-            return f"{cause}: grant this user the ACLs listed in docs/operations.md"
-        if error.code() in (KafkaError._AUTHENTICATION, KafkaError.SASL_AUTHENTICATION_FAILED):
-            return f"{cause}: check sasl.mechanism, sasl.username and sasl.password"
-        return cause
+        return ": ".join(filter(None, [self.redact(error.str()), _remedy(error)]))
+
+    @staticmethod
+    def lasting(error: KafkaError) -> bool:
+        """Whether waiting cannot clear `error`."""
+        return _remedy(error) is not None
 
     @cached_property
-    def _admin(self) -> AdminClient:
+    def admin(self) -> AdminClient:
+        """An admin client that has reached a broker."""
         errors: list[KafkaError] = []
 
         def note(error: KafkaError) -> None:
             if error.code() != KafkaError._ALL_BROKERS_DOWN:
                 errors[:] = [error]
 
-        admin = self._build(AdminClient, {}, {"error_cb": note, "log_level": 0})
+        admin = self._build(AdminClient, {"log_level": 0}, {"error_cb": note})
         try:
             admin.list_topics(timeout=REACH_SECONDS)
         except KafkaException:
@@ -165,9 +248,25 @@ class Cluster:
             raise ServiceError(f"cannot reach Kafka at {self.brokers}; check --brokers and -X ({cause})") from None
         return admin
 
+    def _offsets(self, partitions: Iterable[Partition], spec: OffsetSpec) -> dict[Partition, int]:
+        offsets = {}
+        with self._asking("list offsets"):
+            answers = self.admin.list_offsets(
+                {TopicPartition(*partition): spec for partition in partitions},
+                isolation_level=IsolationLevel.READ_UNCOMMITTED,
+                request_timeout=REQUEST_SECONDS,
+            )
+            for asked, answer in answers.items():
+                try:
+                    offsets[Partition(asked.topic, asked.partition)] = answer.result().offset
+                except KafkaException as error:
+                    if self.lasting(error.args[0]):
+                        raise
+        return {partition: offset for partition, offset in offsets.items() if offset >= 0}
+
     def _create(self, topic: NewTopic) -> None:
         try:
-            self._admin.create_topics([topic], request_timeout=REQUEST_SECONDS)[topic.topic].result()
+            self.admin.create_topics([topic], request_timeout=CREATE_SECONDS)[topic.topic].result()
         except KafkaException as error:
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise
@@ -177,19 +276,28 @@ class Cluster:
         try:
             yield
         except KafkaException as error:
-            raise ServiceError(f"cannot {action} on {self.brokers}: {self.explain(error.args[0])}") from None
+            self.admin.poll(0)
+            kind = ServiceError if self.lasting(error.args[0]) else UnavailableError
+            raise kind(f"cannot {action} on {self.brokers}: {self.explain(error.args[0])}") from None
 
     def _build(self, client: Callable[[dict[str, Any]], Client], defaults: Config, fixed: Config) -> Client:
         for key in self.settings:
             if key.removeprefix("topic.") in fixed or key in ("bootstrap.servers", "metadata.broker.list"):
                 raise InputError(f"-X {key} cannot be set: Panewise sets it itself")
-        ours = {"bootstrap.servers": self.brokers, "client.id": "panewise", "logger": _ClientLog(self.redact)}
+        ours = {"bootstrap.servers": self.brokers, "logger": _ClientLog(self.redact), **_CLIENT_DEFAULTS}
         try:
-            return client({**ours, "socket.nagle.disable": True, **defaults, **self.settings, **fixed})
+            return client({**ours, **defaults, **self.settings, **fixed})
         except KafkaException as error:
             raise InputError(f"bad -X setting: {self.explain(error.args[0])}") from None
         except (TypeError, ValueError) as error:
             raise InputError(f"bad -X setting: {self.redact(str(error))}") from None
+
+
+def _remedy(error: KafkaError) -> str | None:
+    # librdkafka has one code for a refused login and for a connection that broke during one.
+    if error.code() == KafkaError._AUTHENTICATION and "authentication failed" in error.str().lower():
+        return _REMEDIES[KafkaError.SASL_AUTHENTICATION_FAILED]
+    return _REMEDIES.get(error.code())
 
 
 class _ClientLog(NamedTuple):

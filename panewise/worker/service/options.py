@@ -1,5 +1,6 @@
 """Where a worker reads and writes."""
 
+import zlib
 from dataclasses import dataclass
 
 from panewise.cluster import Cluster
@@ -39,5 +40,9 @@ class WorkerOptions:
 
     @property
     def merge_topic(self) -> str | None:
-        """The internal topic that puts all partitions' transactions in one order, in topic scope."""
-        return f"{self.output}.merge" if self.scope == "topic" else None
+        """The internal topic that puts all partitions' transactions in one order, in topic scope.
+
+        Each group and input has its own: two that shared one would count each other's transactions.
+        """
+        owner = zlib.crc32(f"{self.input} {self.group}".encode(errors="replace"))
+        return f"{self.output}.merge-{owner:08x}" if self.scope == "topic" else None
