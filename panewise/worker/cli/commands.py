@@ -22,7 +22,7 @@ from panewise.worker.cli.options import (
 )
 from panewise.worker.cli.process import DONE, INTERRUPTED, exit_code, say, stop_flag
 from panewise.worker.cli.sources import DEFAULT, FLAG, Command, option, rank
-from panewise.worker.cli.values import Amount, Count, Share
+from panewise.worker.cli.values import Amount, Count
 from panewise.worker.events import EventOptions
 from panewise.worker.logs import LOG_FORMATS, LOG_LEVELS, configure_logs
 from panewise.worker.service.options import STARTS, WorkerOptions
@@ -105,8 +105,13 @@ def mine(file: str, format: str, **values: Any) -> int:
 
 @panewise.command(cls=Command, example="panewise replay retail.dat.gz --brokers localhost:9092 --topic orders")
 @click.argument("file")
-@option("--topic", metavar="TOPIC", required=True, help="The topic to send to. It is created if it is missing.")
-@option("--partitions", type=Count(most=MAX_PARTITIONS), help="Row i goes to partition i mod N.")
+@option("--topic", metavar="TOPIC", required=True, help="The topic to send to.")
+@option(
+    "--partitions",
+    type=Count(most=MAX_PARTITIONS),
+    show_default="all the topic has",
+    help="Row i goes to partition i mod N. A missing topic is created with N.",
+)
 @option("--rate", type=Amount(), metavar="PER_SECOND", help="Send at most this many events a second.")
 @option("--repeat", type=Count(), default=1, help="Send the file this many times.")
 @cluster_options()
@@ -192,19 +197,21 @@ def demo(file: str | None, **values: Any) -> None:
     cls=Command,
     example="panewise generate --transactions 1000000 --drift 0.1 | panewise mine - --pane-size 100000 --top-k 5",
 )
-@option("--transactions", type=Count(most=10**15), default=100_000, help="Rows to write.")
-@option("--distinct-items", type=Count(most=10**8), default=1000, help="Items to draw from.")
+@option("--transactions", type=Count(0, 10**11), default=100_000, help="Rows to write.")
+@option("--distinct-items", type=Count(), default=1000, help="Items to draw from.")
 @option("--length", type=Amount(), default="10", help="The mean length of a transaction.")
 @option("--pattern-length", type=Amount(), default="4", help="The mean length of a planted pattern.")
-@option("--patterns", type=Count(most=10**7), default=2000, help="Patterns to plant.")
-@option("--drift", type=Share(), default="0", help="How fast the patterns are replaced. 0 keeps them.")
+@option("--patterns", type=Count(), default=2000, help="Patterns to plant.")
+@option(
+    "--drift", type=Amount(zero=True), default="0", help="The share of items that new ones replace in each 10,000 rows."
+)
 @option("--seed", type=Count(0), default=0, help="The same seed gives the same stream.")
-def generate(distinct_items: int, drift: float, **values: Any) -> None:
+def generate(distinct_items: int, **values: Any) -> None:
     """Write a seeded stream of market baskets.
 
     The stream is in FIMI format, in the style of IBM's Quest generator. The defaults are like T10I4D100K.
     """
     from panewise.producers.generate import fimi_bytes, generate
 
-    for baskets in generate(items=distinct_items, drift=float(drift), **values):
+    for baskets in generate(items=distinct_items, **values):
         sys.stdout.buffer.write(fimi_bytes(baskets))

@@ -25,10 +25,10 @@ def mine_file(path: str, layout: FileOptions, events: EventOptions, settings: Se
     announce_compiling(say)
     name = "stdin" if path == "-" else printable(Path(path).name)
     pipeline = Pipeline(settings, name, 0)
-    write = WRITERS[format]
+    write, sliding = WRITERS[format], settings.pane_size is not None
     windows = limited = 0
-    for result in _results(pipeline, read_transactions(path, layout, events), settings.pane_size is None):
-        for chunk in write(result, settings):
+    for result in _results(pipeline, read_transactions(path, layout, events), sliding):
+        for chunk in write(result, sliding):
             sys.stdout.buffer.write(chunk)
         sys.stdout.buffer.flush()
         windows += 1
@@ -42,7 +42,7 @@ def mine_file(path: str, layout: FileOptions, events: EventOptions, settings: Se
     return LIMITED if limited else DONE
 
 
-def _results(pipeline: Pipeline, batches: Iterable[Baskets], whole: bool) -> Iterator[Result]:
+def _results(pipeline: Pipeline, batches: Iterable[Baskets], sliding: bool) -> Iterator[Result]:
     rows = window = 0
     for baskets in batches:
         origins = np.zeros((baskets.size, 3), np.int64)
@@ -50,12 +50,12 @@ def _results(pipeline: Pipeline, batches: Iterable[Baskets], whole: bool) -> Ite
         origins[:, TIME] = NO_TIME
         rows += baskets.size
         pipeline.feed(baskets, origins)
-        while not whole and pipeline.ready:
+        while pipeline.ready:
             pipeline.slide()
             if pipeline.full:
                 yield pipeline.result(window)
                 window += 1
-    if whole and rows:
+    if rows and not sliding:
         pipeline.slide()
         yield pipeline.result(0)
 

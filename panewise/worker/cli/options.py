@@ -150,7 +150,8 @@ file_options = together(
         help="In a long file, the column that says which basket a line is in. Repeatable.",
     ),
     _file("--item-column", metavar="NAME", help="In a long file, the column of the item."),
-    _file("--separator", metavar="CHARACTER", help="What lies between cells."),
+    _file("--separator", metavar="CHARACTER", help="What lies between cells, such as ';' or tab."),
+    _file("--skip-lines", type=Count(0), default=0, help="Ignore the first N lines, such as a title or a header."),
     _file("--encoding", metavar="NAME", help="The file's text encoding, such as cp1252, if it is not UTF-8."),
 )
 

@@ -15,8 +15,8 @@ from panewise.worker.view.figures import percent
 LEVELS = "▁▂▃▄▅▆▇█"
 ITEMSETS, MOVERS, RULES = "cyan", "green", "magenta"
 """The colour of each list."""
-FRAME_LINES = 11
-"""The lines of a frame that are not rows of a list."""
+FRAME_LINES = 12
+"""The lines of a frame with all three lists that are not rows of a list."""
 WIDEST = 124
 LAST_TIME = 253_402_214_400_000
 """The end of the year 9999, in milliseconds."""
@@ -28,7 +28,7 @@ def frame(board: Board, source: Source | None, footer: Text, width: int, height:
     if source is None:
         return Group(_line(name), Text(), Text("Waiting for the first full window.", "dim"), Text(), _line(footer))
     room = max(3, height - FRAME_LINES)
-    chosen = digest(board, source, top or room)
+    chosen = digest(board, source, top or height)
     window = chosen.window
     scope = "whole topic" if source.partition is None else f"partition {source.partition}"
     title = Text.assemble(name, (f" {printable(source.topic)}", "bold"), f" · {scope} · window {window.number:,}")
@@ -98,7 +98,8 @@ class _Lists:
         """Fill the table with as many rows as there is room for."""
         chosen, item = self.chosen, self.board.item
         room += 2 * (self.window.rules is None)
-        itemsets, movers, rules = _shares(room, [len(chosen.itemsets) or 1, len(chosen.movers) or 1, len(chosen.rules)])
+        rule_rows = 0 if self.window.rules is None else len(chosen.rules) or 1
+        itemsets, movers, rules = _shares(room, [len(chosen.itemsets) or 1, len(chosen.movers) or 1, rule_rows])
         alone = self.window.counts.get((item,)) if item else None
         title = "Top itemsets" if item is None else f"Goes with {printable(item)}"
         self._heading(title, ITEMSETS, "share" if alone else "", "count", "support")
