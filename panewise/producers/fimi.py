@@ -70,7 +70,7 @@ def _transactions(source: Source, block: Block, names: dict[str, str]) -> Basket
 
 def _has_utilities(text: str) -> bool:
     """Tell `items:total:utilities` rows from items that hold colons, such as times of day."""
-    rows = [_UTILITIES.fullmatch(line) for line in text.split("\n", 100)[:100] if line.strip()]
+    rows = [_UTILITIES.fullmatch(line) for line in text.lstrip().split("\n", 100)[:100] if line.strip()]
     fields = [[field.split() for field in row.groups()] for row in rows if row]
     return len(fields) == len(rows) and any(
         len(items) == len(values) and len(total) == 1 and (len(values) > 1 or values == total)
