@@ -1,0 +1,1 @@
+"""The algorithms that the two papers describe or compare themselves with, as printed and not as tuned."""
