@@ -89,6 +89,11 @@ class Partition(NamedTuple):
     def __str__(self) -> str:
         return f"{self.topic}/{self.number}"
 
+    @property
+    def fields(self) -> dict[str, object]:
+        """What a JSON log line about it holds."""
+        return {"topic": self.topic, "partition": self.number}
+
 
 class Topic(NamedTuple):
     """A topic as the cluster describes it. A topic that is deleted and made again has another `id`."""
@@ -163,6 +168,15 @@ class Cluster:
                 raise ServiceError(f"topic {name!r} was created on {self.brokers} but has not appeared: try again")
             time.sleep(0.02)
         return topic
+
+    def delete_topics(self, names: list[str]) -> None:
+        """Delete those of the topics that exist. A refusal is only logged."""
+        for name, deleted in self.admin.delete_topics(names, request_timeout=REQUEST_SECONDS).items():
+            try:
+                deleted.result()
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                    log.warning("cannot delete topic %r: %s", name, self.explain(error.args[0]))
 
     def topic_config(self, name: str) -> dict[str, str]:
         """Return a topic's settings, or none where the cluster will not tell."""

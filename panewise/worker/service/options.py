@@ -2,9 +2,12 @@
 
 import zlib
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from panewise.cluster import Cluster
 from panewise.errors import InputError
+
+if TYPE_CHECKING:
+    from panewise.cluster import Cluster, Partition
 
 STARTS = ("earliest", "latest")
 SCOPES = ("partition", "topic")
@@ -14,7 +17,7 @@ SCOPES = ("partition", "topic")
 class WorkerOptions:
     """The topics and the group of one worker."""
 
-    cluster: Cluster
+    cluster: "Cluster"
     input: str
     output: str
     group: str
@@ -32,6 +35,19 @@ class WorkerOptions:
         for topic in filter(None, topics):
             if topics.count(topic) > 1:
                 raise InputError(f"topic {topic!r} is named twice: the input and each output need their own topic")
+
+    @property
+    def sources(self) -> list[str]:
+        """The topics that the group reads."""
+        return [self.input, self.merge_topic] if self.merge_topic else [self.input]
+
+    def mines(self, partition: "Partition") -> bool:
+        """Whether a partition's owner slides a window over it, rather than forwarding it."""
+        return partition.topic == (self.merge_topic or self.input)
+
+    def source_of(self, partition: "Partition") -> int | None:
+        """Return the input partition that the window over `partition` is about, or None for the whole topic."""
+        return None if self.merge_topic else partition.number
 
     @property
     def dead_letter_topic(self) -> str:

@@ -1,0 +1,204 @@
+"""One Kafka transaction for results, dead letters and checkpoints, and what each kind of failure means."""
+
+import logging
+import time
+import uuid
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from enum import Enum, auto
+from typing import Any
+
+from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
+
+from panewise.cluster import REQUEST_SECONDS, Cluster, Partition, UnavailableError
+from panewise.errors import ServiceError
+from panewise.worker.service.checkpoint import Checkpoint, fingerprint
+from panewise.worker.service.outputs import FRAMING_BYTES, Outputs
+from panewise.worker.service.stage import Records
+
+TIMEOUT_MS = 10_000
+"""A dead worker's open transaction holds up readers and the next owner for about this long."""
+MAX_FAILURES = 10
+"""Failures in a row, other than those of a rebalance or an outage, that end the worker."""
+BACKOFF_SECONDS = 0.5
+
+_REBALANCE = (
+    KafkaError.ILLEGAL_GENERATION,
+    KafkaError.UNKNOWN_MEMBER_ID,
+    KafkaError.REBALANCE_IN_PROGRESS,
+    KafkaError.STALE_MEMBER_EPOCH,
+    KafkaError.FENCED_MEMBER_EPOCH,
+)
+_OUTAGE = (
+    KafkaError._TIMED_OUT,
+    KafkaError._TIMED_OUT_QUEUE,
+    KafkaError._MSG_TIMED_OUT,
+    KafkaError._TRANSPORT,
+    KafkaError._ALL_BROKERS_DOWN,
+    KafkaError.REQUEST_TIMED_OUT,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.NOT_ENOUGH_REPLICAS,
+    KafkaError.NOT_ENOUGH_REPLICAS_AFTER_APPEND,
+)
+_FENCED = (KafkaError._FENCED, KafkaError.PRODUCER_FENCED, KafkaError.INVALID_PRODUCER_EPOCH)
+
+log = logging.getLogger(__name__)
+
+
+class Outcome(Enum):
+    """What the caller does next."""
+
+    COMMITTED = auto()
+    ABORTED = auto()
+    """None of it will ever be read. Send it again."""
+    IN_DOUBT = auto()
+    """Drop all that is in memory, and recover from the committed offsets."""
+
+
+class Transactions:
+    """Commits one transaction at a time. A call blocks, so it is made beside the worker's loop."""
+
+    def __init__(self, cluster: Cluster, group: str, outputs: Outputs) -> None:
+        self._cluster = cluster
+        self._sinks = [sink for sink in outputs if sink]
+        self._id = f"{group}-panewise-{uuid.uuid4().hex}"
+        self._undelivered: list[KafkaError] = []
+        self._producer: Producer | None = self._new_producer()
+        self._initialised = False
+        self._timeout = int(cluster.settings.get("transaction.timeout.ms", str(TIMEOUT_MS)), 0) / 1000
+        self._began = 0.0
+        self._failures = 0
+
+    def commit(self, records: Iterable[Records], checkpoints: dict[Partition, Checkpoint], member: object) -> Outcome:
+        """Publish `records` and move the group to `checkpoints`, unless `member` has been overtaken by a rebalance."""
+        offsets = [TopicPartition(*key, each.position.offset, each.metadata()) for key, each in checkpoints.items()]
+        on_failure = Outcome.ABORTED
+        try:
+            # 1. A consumer reads on into a topic that was made anew, so nothing read is trusted before this.
+            if not self._same_topics(checkpoints):
+                return Outcome.IN_DOUBT
+            # 2. Begin.
+            producer = self._ready_producer()
+            self._began = time.monotonic()
+            producer.begin_transaction()
+            # 3. Produce. The client would commit without a record that it refused, so any error aborts.
+            for each in records:
+                _produce(producer, each)
+            # 4. Send the offsets. Here alone does the broker check that the partitions are still ours.
+            self._repeat(producer.send_offsets_to_transaction, offsets, member)
+            # 5. See every record stored, so that a failure to deliver is a plain abort.
+            if producer.flush(self._timeout + 1) or self._undelivered:
+                raise KafkaException(KafkaError(KafkaError._MSG_TIMED_OUT))
+            # 6. Commit. Whatever an error says now, the broker may have committed.
+            on_failure = Outcome.IN_DOUBT
+            self._repeat(producer.commit_transaction)
+        except UnavailableError as error:
+            log.warning("waiting to commit: %s", error)
+            time.sleep(BACKOFF_SECONDS)
+            return Outcome.ABORTED
+        except KafkaException as error:
+            self._recover(error.args[0])
+            return on_failure
+        self._failures = 0
+        return Outcome.COMMITTED
+
+    def _same_topics(self, checkpoints: dict[Partition, Checkpoint]) -> bool:
+        for name, known in {(partition.topic, each.topic) for partition, each in checkpoints.items()}:
+            topic = self._cluster.topic(name)
+            if topic is None or fingerprint(topic.id) != known:
+                log.warning("topic %r has been deleted since it was read: dropping what is not yet published", name)
+                return False
+        return True
+
+    def _new_producer(self) -> Producer:
+        limits = [sink.max_bytes for sink in self._sinks]
+        undelivered = self._undelivered = []
+
+        def note(error: KafkaError, message: Message) -> None:
+            if not undelivered:
+                undelivered.append(KafkaError(error.code(), f"topic {message.topic()!r}: {error.str()}"))
+
+        defaults = {
+            "transactional.id": self._id,
+            "transaction.timeout.ms": TIMEOUT_MS,
+            "retry.backoff.ms": 10,
+            "retry.backoff.max.ms": 200,
+            "compression.type": "lz4",
+            "partitioner": "murmur2_random",
+            "queue.buffering.max.messages": 0,
+            "message.max.bytes": min(max(limits) + FRAMING_BYTES, 1_000_000_000),
+        }
+        # A broker applies a topic's limit to whole batches.
+        fixed = {"batch.size": min(*limits, 1_000_000), "delivery.report.only.error": True, "on_delivery": note}
+        return self._cluster.producer(defaults, fixed)
+
+    def _ready_producer(self) -> Producer:
+        if self._producer is None:
+            self._producer = self._new_producer()
+        if not self._initialised:
+            # This also ends, one way or the other, any transaction that our previous producer left open.
+            self._repeat(self._producer.init_transactions)
+            for sink in self._sinks:
+                if error := self._producer.list_topics(sink.name, REQUEST_SECONDS).topics[sink.name].error:
+                    raise KafkaException(KafkaError(error.code(), f"topic {sink.name!r}: {error.str()}"))
+            self._initialised = True
+        return self._producer
+
+    def _repeat(self, call: Callable[..., None], *arguments: Any) -> None:
+        deadline = time.monotonic() + self._timeout
+        while True:
+            try:
+                return call(*arguments, REQUEST_SECONDS)
+            except KafkaException as error:
+                if not error.args[0].retriable() or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.01)
+
+    def _recover(self, error: KafkaError) -> None:
+        """Leave the next commit a producer that can begin, or raise if no commit can succeed."""
+        in_time = self._initialised and time.monotonic() - self._began < self._timeout
+        aborted = self._abort(error)
+        cause = next((each for each in self._undelivered if self._cluster.lasting(each)), error)
+        text = self._cluster.explain(cause)
+        if aborted and cause.code() in _REBALANCE:
+            log.info("a rebalance overtook a commit, which will be repeated for the partitions that stay")
+            return
+        # A new epoch keeps a late request of this transaction out of the next one.
+        self._producer, self._initialised = None, False
+        if self._cluster.lasting(cause):
+            raise ServiceError(f"cannot publish: {text}")
+        if cause.code() in _FENCED and in_time and "transactional.id" in self._cluster.settings:
+            raise ServiceError(f"cannot publish: {text}: give each worker a transactional.id of its own, or set none")
+        if not (cause.retriable() or cause.code() in _OUTAGE + _REBALANCE):
+            self._failures += 1
+        remedy = "check that the output topics exist" if in_time else "if results are large, raise transaction.timeout.ms"
+        if self._failures >= MAX_FAILURES:
+            raise ServiceError(f"cannot publish, {MAX_FAILURES} times in a row: {text}: {remedy}")
+        log.warning("a transaction failed, and its work will be repeated: %s", text)
+        time.sleep(BACKOFF_SECONDS)
+
+    def _abort(self, error: KafkaError) -> bool:
+        if self._producer is not None and self._initialised and not error.fatal():
+            with suppress(KafkaException):
+                self._producer.poll(0)
+                self._producer.abort_transaction(REQUEST_SECONDS)
+                self._undelivered[:] = filter(self._cluster.lasting, self._undelivered)
+                return True
+        return False
+
+
+def _produce(producer: Producer, records: Records) -> None:
+    topic, keys, values, partition, headers = records
+    produce = producer.produce
+    for key, value in zip(keys, values, strict=True):
+        while True:
+            try:
+                produce(topic, value, key, partition, headers=headers)
+                break
+            except BufferError:
+                producer.poll(0.01)
+            except KafkaException as error:
+                cause = error.args[0]
+                raise KafkaException(KafkaError(cause.code(), f"topic {topic!r}: {cause.str()}")) from None
