@@ -60,7 +60,9 @@ def _sink(cluster: Cluster, name: str, partitions: int | None, config: dict[str,
     found = cluster.topic_config(name)
     policy = config.get("cleanup.policy")
     if policy and found.get("cleanup.policy", policy) != policy:
-        log.warning("topic %r has cleanup.policy=%s, and may lose records: set %s", name, found["cleanup.policy"], policy)
+        log.warning(
+            "topic %r has cleanup.policy=%s, and may lose records: set %s", name, found["cleanup.policy"], policy
+        )
     limit = _limit(found)
     if (client_limit := cluster.settings.get("message.max.bytes", "")).isdecimal():
         limit = min(limit, int(client_limit))

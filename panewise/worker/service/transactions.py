@@ -173,7 +173,9 @@ class Transactions:
             raise ServiceError(f"cannot publish: {text}: give each worker a transactional.id of its own, or set none")
         if not (cause.retriable() or cause.code() in _OUTAGE + _REBALANCE):
             self._failures += 1
-        remedy = "check that the output topics exist" if in_time else "if results are large, raise transaction.timeout.ms"
+        remedy = (
+            "check that the output topics exist" if in_time else "if results are large, raise transaction.timeout.ms"
+        )
         if self._failures >= MAX_FAILURES:
             raise ServiceError(f"cannot publish, {MAX_FAILURES} times in a row: {text}: {remedy}")
         log.warning("a transaction failed, and its work will be repeated: %s", text)

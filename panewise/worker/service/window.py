@@ -117,7 +117,9 @@ class Window(Stage):
     def _take(self, batch: Batch) -> None:
         self._working = batch.size
         if batch.flags & RESTART:
-            log.warning("%s: the input was reset, or is read under other settings: the window begins anew", self.partition)
+            log.warning(
+                "%s: the input was reset, or is read under other settings: the window begins anew", self.partition
+            )
             self._empty_window()
         self._gap |= bool(batch.flags & GAP)
         self._letters += batch.letters
