@@ -33,8 +33,8 @@ def test_table(shop):
         "    2   50.00%  a + b",
         "",
         "count  support  confidence    lift  rule",
-        "    2   50.00%     100.00%    1.33  a => b",
         "    2   50.00%      66.67%    1.33  b => a",
+        "    2   50.00%     100.00%    1.33  a => b",
     ]
 
 

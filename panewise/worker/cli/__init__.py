@@ -1,5 +1,7 @@
 """The command line. Modules here import numba, Kafka and rich only inside the commands that use them."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -13,10 +15,11 @@ from panewise.worker.cli.process import BAD_INPUT, DONE, FAILED, INTERRUPTED, ex
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code. Every expected failure is one line on standard error."""
-    # Nothing here multiplies matrices, and starting a BLAS thread for each core would slow every start.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if arguments is None:
+        arguments = sys.argv[1:]
+        _start_quickly()
     try:
-        with panewise.make_context("panewise", list(sys.argv[1:] if arguments is None else arguments)) as context:
+        with panewise.make_context("panewise", list(arguments)) as context:
             code: int = panewise.invoke(context) or DONE
         sys.stdout.flush()
         return code
@@ -43,6 +46,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _abandon_output()
         say(f"error: {error}")
         return FAILED
+
+
+def _start_quickly() -> None:
+    """Tune a process that is ours alone. Loading numba makes many objects, and next to none is garbage."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    # Nothing here multiplies matrices, so a BLAS thread for each core would be started for nothing.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def _abandon_output() -> None:

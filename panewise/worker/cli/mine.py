@@ -26,17 +26,20 @@ def mine_file(path: str, layout: FileOptions, events: EventOptions, settings: Se
     name = "stdin" if path == "-" else printable(Path(path).name)
     pipeline = Pipeline(settings, name, 0)
     write, sliding = WRITERS[format], settings.pane_size is not None
-    windows = limited = 0
+    windows = limited = itemsets = 0
     for result in _results(pipeline, read_transactions(path, layout, events), sliding):
         for chunk in write(result, sliding):
             sys.stdout.buffer.write(chunk)
         sys.stdout.buffer.flush()
         windows += 1
+        itemsets += result.size
         limited += result.header["limited"]
         if result.header["limited"] and limited == 1:
             say(_limit_advice(result, settings))
     if limited > 1:
         say(f"{limited:,} of {windows:,} windows were limited")
+    if windows and not itemsets and not limited:
+        say("no itemset qualifies: lower the threshold, or use --top-k 20 to see the most frequent")
     if note := _shortfall(name, pipeline, settings, windows):
         say(note)
     return LIMITED if limited else DONE
