@@ -32,6 +32,8 @@ from panewise.worker.view.figures import counted
 FORMATS = ("table", "jsonl", "csv", "fimi")
 MAX_PARTITIONS = 10_000
 
+log = logging.getLogger(__name__)
+
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="panewise", prog_name="panewise")
@@ -73,12 +75,14 @@ def worker(log_format: str, log_level: str, **values: Any) -> int:
         options = build(WorkerOptions, values, cluster=cluster_of(values))
         with stop_flag() as stop:
             from panewise.worker.service.run import run_worker
+            from panewise.worker.warmup import announce_compiling
 
+            announce_compiling(log.info)
             run_worker(options, settings, build(EventOptions, values), stop)
     except (InputError, ServiceError) as error:
         if log_format == "text":
             raise
-        logging.getLogger(__name__).error("%s", error)
+        log.error("%s", error)
         return exit_code(error)
     return DONE
 
