@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panewise.arrays import Ints, Longs
+from panewise.arrays import Ints, Longs, grown, starts_of
 from panewise.errors import InputError
 from panewise.jit import inner, leaf
 from panewise.miners.miner import Pane
@@ -18,15 +18,16 @@ MAX_BYTES = 1 << 30
 """The most that a window's bushes may hold."""
 CHILD_BYTES, SEGMENT_BYTES, BUSH_BYTES = 4, 12, 28
 
-LOW, HIGH, COVERAGE, NEWEST, ARRIVING, CHAIN = range(6)
-"""Columns of a bush: its root, its number of children, its newest segment, children on their way, its hash chain."""
+LOW, HIGH, COVERAGE, NEWEST, CHAIN = range(5)
+"""Columns of a bush: its root, its number of children, the address of its newest segment, and its hash chain."""
 BUSH, SIZE, OLDER, CHILDREN = range(4)
 """Offsets in a segment."""
-USED, FREE, LIVE, SEGMENTS, LOG_ORIGIN, FIRST_CHILD = range(6)
+USED, FREE, LIVE, LOG_BEGIN, LOG_END, LOG_ORIGIN, FIRST_CHILD = range(7)
 """Slots of `Table.state`. The last two are the address of `log[0]` and the number of the oldest transaction."""
 NO_BUSH = 0
 WRAP = (1 << 31) - 1
 """Addresses and transaction numbers are stored modulo 2^31, which is more than a window can span."""
+_BUSHES_AHEAD = 100_000
 
 
 class Table(NamedTuple):
@@ -36,6 +37,22 @@ class Table(NamedTuple):
     buckets: Ints
     log: Ints
     state: Longs
+
+
+class _Arrival(NamedTuple):
+    """A pane on its way in. Each of its `turns`, an item, is in the transactions `rows[bounds[i]:bounds[i + 1]]`.
+
+    The items of transaction `t` that have had their turn are `items[starts[t]:ends[t]]`. `tally` is by item id, and
+    all zero between turns.
+    """
+
+    turns: Ints
+    bounds: Longs
+    rows: Ints
+    starts: Longs
+    ends: Longs
+    items: Ints
+    tally: Ints
 
 
 def past_the_bound() -> InputError:
@@ -55,7 +72,7 @@ class Bushes:
         self.table = Table(np.zeros((1, CHAIN + 1), np.int32), np.zeros(1, np.int32), np.empty(0, np.int32), state)
         self.transactions = 0
         self._panes: deque[tuple[int, int]] = deque()
-        self._begin = self._end = 0
+        self._tally = np.zeros(0, np.int32)
 
     @property
     def size(self) -> int:
@@ -65,63 +82,100 @@ class Bushes:
     @property
     def bytes(self) -> int:
         """The memory that counts against `MAX_BYTES`."""
-        return self.size * BUSH_BYTES + (self._end - self._begin) * CHILD_BYTES
+        return _bytes(self.table.state)
 
     def add(self, pane: Pane) -> None:
         """Add a pane, or raise `InputError`, after which the bushes are of no further use."""
         lengths = np.diff(pane.starts)
         roots = lengths * (lengths + 1) // 2
         children, widest = int(roots.sum()), int(roots.max(initial=0))
-        self._check(children, widest, max(0, widest - self.size))
-        targets = np.empty(children, np.int32)
-        self.table.state[SEGMENTS] = row = done = 0
-        while row < len(lengths):
-            self._make_room(widest)
-            row, done = _find_bushes(self.table, pane, row, targets, done)
-            self._check(children, int(self.table.state[SEGMENTS]), 0)
-        length = children + int(self.table.state[SEGMENTS]) * CHILDREN
-        self._make_log_room(length)
-        _attach(self.table, targets, roots, self.transactions, self._end)
-        self._panes.append((len(lengths), length))
-        self._end += length
-        self.transactions += len(lengths)
+        self._check(children * CHILD_BYTES + widest * SEGMENT_BYTES + max(0, widest - self.size) * BUSH_BYTES)
+        self._tally = grown(self._tally, int(pane.items.max(initial=0)) + 1)
+        arrival = _arrival(pane, self._tally)
+        distinct = len(arrival.turns)
+        segments = min(children, distinct * (distinct + 1) // 2, MAX_BYTES // SEGMENT_BYTES)
+        self._make_log_room(children + (segments + distinct) * CHILDREN)
+        state, done = self.table.state, 0
+        begin = int(state[LOG_END])
+        scratch = np.empty((3, len(pane.items)), np.int32)
+        while done < distinct:
+            self._make_room(distinct + min(segments, _BUSHES_AHEAD))
+            done = _attach(self.table, arrival, done, self.transactions, MAX_BYTES, scratch)
+            self._check(0)
+        self._panes.append((pane.size, int(state[LOG_END]) - begin))
+        self.transactions += pane.size
 
     def expire(self) -> None:
         """Drop the oldest pane's children, and the bushes that are left with none."""
         transactions, length = self._panes.popleft()
-        _detach(self.table, self._begin, self._begin + length)
-        self._begin += length
+        _detach(self.table, length)
         self.transactions -= transactions
         self.table.state[FIRST_CHILD] += transactions
 
-    def _check(self, children: int, segments: int, bushes: int) -> None:
-        if self.bytes + children * CHILD_BYTES + segments * SEGMENT_BYTES + bushes * BUSH_BYTES > MAX_BYTES:
+    def _check(self, more_bytes: int) -> None:
+        if self.bytes + more_bytes > MAX_BYTES:
             raise past_the_bound()
 
     def _make_room(self, more: int) -> None:
         old = self.table.bushes
         if self.size + more < len(old):
             return
-        rows = max(self.size + more + 1, min(4 * len(old), MAX_BYTES // BUSH_BYTES))
-        bushes = np.zeros((rows, CHAIN + 1), np.int32)
+        rows = max(self.size + more + 1, min(2 * len(old), MAX_BYTES // BUSH_BYTES))
+        bushes = np.empty((rows, CHAIN + 1), np.int32)
         bushes[: len(old)] = old
-        self.table = self.table._replace(bushes=bushes, buckets=np.zeros(rows, np.int32))
+        self.table = self.table._replace(bushes=bushes, buckets=np.zeros(1 << rows.bit_length(), np.int32))
         _rehash(self.table)
 
     def _make_log_room(self, more: int) -> None:
-        if self._end + more <= len(self.table.log):
+        state = self.table.state
+        if state[LOG_END] + more <= len(self.table.log):
             return
-        live = self.table.log[self._begin : self._end]
+        live = self.table.log[state[LOG_BEGIN] : state[LOG_END]]
         log = np.empty(len(live) + len(live) // 2 + more, np.int32)
         log[: len(live)] = live
-        self.table.state[LOG_ORIGIN] += self._begin
-        self.table, self._begin, self._end = self.table._replace(log=log), 0, len(live)
+        state[LOG_ORIGIN] += state[LOG_BEGIN]
+        state[LOG_BEGIN], state[LOG_END] = 0, len(live)
+        self.table = self.table._replace(log=log)
+
+
+def _arrival(pane: Pane, tally: Ints) -> _Arrival:
+    rows = np.empty_like(pane.items)
+    turns = np.sort(rows[: _tally(pane.items, tally, rows)])
+    bounds = starts_of(tally[turns])
+    tally[turns] = bounds[:-1]
+    _list_rows(pane, tally, rows)
+    tally[turns] = 0
+    return _Arrival(turns, bounds, rows, pane.starts, pane.starts.copy(), np.empty_like(pane.items), tally)
+
+
+@leaf
+def _tally(items: Ints, tally: Ints, distinct: Ints) -> int:
+    """Count `items`, list each once in `distinct`, and return how many those are."""
+    size = 0
+    for item in items:
+        distinct[np.uint64(size)] = item
+        size += tally[np.uint32(item)] == 0
+        tally[np.uint32(item)] += 1
+    return size
+
+
+@leaf
+def _list_rows(pane: Pane, places: Ints, rows: Ints) -> None:
+    for row in range(len(pane.starts) - 1):
+        for item in pane.items[pane.starts[row] : pane.starts[row + 1]]:
+            rows[places[item]] = row
+            places[item] += 1
+
+
+@leaf
+def _bytes(state: Longs) -> int:
+    return int(state[LIVE] * BUSH_BYTES + (state[LOG_END] - state[LOG_BEGIN]) * CHILD_BYTES)
 
 
 @inner
 def _bucket(buckets: Ints, low: int, high: int) -> int:
-    mixed = (np.uint64(low) << np.uint64(32) | np.uint64(high)) * np.uint64(0x9E3779B97F4A7C15)
-    return int(np.int64((mixed >> np.uint64(32)) * np.uint64(len(buckets)) >> np.uint64(32)))
+    # Adding `low` unscrambled keeps the bushes of one turn in neighbouring buckets.
+    return ((high * 0x9E3779B97F4A7 >> 20) + low) & (len(buckets) - 1)
 
 
 @inner
@@ -160,59 +214,67 @@ def _chain(bushes: Ints, buckets: Ints, bush: int) -> None:
 @leaf
 def _rehash(table: Table) -> None:
     for bush in range(1, table.state[USED]):
-        if table.bushes[bush, COVERAGE] or table.bushes[bush, ARRIVING]:
+        if table.bushes[bush, COVERAGE]:
             _chain(table.bushes, table.buckets, bush)
 
 
-@leaf
-def _find_bushes(table: Table, pane: Pane, begin: int, targets: Ints, done: int) -> tuple[int, int]:
-    """List the bush of every pair from transaction `begin` on, forming new ones for as long as there is room."""
-    (bushes, buckets, _, state), (items, starts) = table, pane
-    for row in range(begin, len(starts) - 1):
-        basket = items[starts[row] : starts[row + 1]]
-        if state[LIVE] + len(basket) * (len(basket) + 1) // 2 >= len(bushes):
-            return row, done
-        for index, first in enumerate(basket):
-            for second in basket[index:]:
-                bush = find(bushes, buckets, first, second)
-                if bush == NO_BUSH:
-                    bush = state[FREE] or state[USED]
-                    state[USED] += bush == state[USED]
-                    state[FREE] = bushes[bush, CHAIN]
-                    state[LIVE] += 1
-                    bushes[bush, LOW], bushes[bush, HIGH] = min(first, second), max(first, second)
-                    _chain(bushes, buckets, bush)
-                state[SEGMENTS] += bushes[bush, ARRIVING] == 0
-                bushes[bush, ARRIVING] += 1
-                targets[done] = bush
-                done += 1
-    return len(starts) - 1, done
-
-
-@leaf
-def _attach(table: Table, targets: Ints, roots: Longs, position: int, end: int) -> None:
-    """Write one pane's segments at `log[end:]`. Its transaction `t` is a child of the next `roots[t]` targets."""
-    bushes, _, log, state = table
-    origin, done = state[LOG_ORIGIN], 0
-    for row in range(len(roots)):
-        child = (state[FIRST_CHILD] + position + row) & WRAP
-        for bush in targets[done : done + roots[row]]:
-            arriving = bushes[bush, ARRIVING]
-            if arriving:
-                log[end + BUSH], log[end + SIZE], log[end + OLDER] = bush, 0, bushes[bush, NEWEST]
-                bushes[bush, NEWEST], bushes[bush, ARRIVING] = (origin + end) & WRAP, 0
-                bushes[bush, COVERAGE] += arriving
-                end += CHILDREN + arriving
-            segment = (bushes[bush, NEWEST] - origin) & WRAP
-            log[segment + CHILDREN + log[segment + SIZE]] = child
-            log[segment + SIZE] += 1
-        done += roots[row]
-
-
-@leaf
-def _detach(table: Table, segment: int, end: int) -> None:
+@inner
+def _open_segment(table: Table, low: int, high: int, size: int) -> int:
+    """Give a bush, which is formed if need be, a segment for `size` more children. Return where they go in the log."""
     bushes, buckets, log, state = table
-    while segment < end:
+    bush = find(bushes, buckets, low, high)
+    if bush == NO_BUSH:
+        if state[FREE]:
+            bush, state[FREE] = state[FREE], bushes[state[FREE], CHAIN]
+        else:
+            bush, state[USED] = state[USED], state[USED] + 1
+        state[LIVE] += 1
+        bushes[bush, LOW], bushes[bush, HIGH], bushes[bush, COVERAGE] = low, high, 0
+        _chain(bushes, buckets, bush)
+    segment = state[LOG_END]
+    log[segment + BUSH], log[segment + SIZE], log[segment + OLDER] = bush, size, bushes[bush, NEWEST]
+    bushes[bush, NEWEST] = (state[LOG_ORIGIN] + segment) & WRAP
+    bushes[bush, COVERAGE] += size
+    state[LOG_END] += CHILDREN + size
+    return int(segment + CHILDREN)
+
+
+@leaf
+def _attach(table: Table, arrival: _Arrival, done: int, position: int, max_bytes: int, scratch: Ints) -> int:
+    """Give each item its turn, while there is room, and return how many are done.
+
+    A turn pairs the item with itself and with those before it, so that each bush is looked up once a pane.
+    """
+    turns, bounds, rows, starts, ends, items, tally = arrival
+    log, state, partners, children, distinct = table.log, table.state, scratch[0], scratch[1], scratch[2]
+    first_child = state[FIRST_CHILD] + position
+    while done < len(turns) and state[LIVE] + len(turns) < len(table.bushes) and _bytes(state) <= max_bytes:
+        item, pairs = turns[done], 0
+        for row in rows[bounds[done] : bounds[done + 1]]:
+            items[ends[row]] = item
+            ends[row] += 1
+            for partner in items[starts[row] : ends[row]]:
+                partners[np.uint64(pairs)], children[np.uint64(pairs)] = partner, (first_child + row) & WRAP
+                pairs += 1
+        met = distinct[: _tally(partners[:pairs], tally, distinct)]
+        for partner in met:
+            tally[partner] = _open_segment(table, partner, item, tally[partner])
+        for pair in range(pairs):
+            partner = np.uint32(partners[pair])
+            log[np.uint32(tally[partner])] = children[pair]
+            tally[partner] += 1
+        for partner in met:
+            tally[partner] = 0
+        done += 1
+    return done
+
+
+@leaf
+def _detach(table: Table, length: int) -> None:
+    bushes, buckets, log, state = table
+    segment = state[LOG_BEGIN]
+    state[LOG_BEGIN] += length
+    while segment < state[LOG_BEGIN]:
         bush, size = log[segment + BUSH], log[segment + SIZE]
         segment += CHILDREN + size
         bushes[bush, COVERAGE] -= size
