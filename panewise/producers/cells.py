@@ -16,15 +16,13 @@ from panewise.producers.source import Block, Source
 Row = list[str]
 
 SEPARATORS = ",;\t|"
-FLAGS = {
-    **dict.fromkeys(("1", "1.0", "1,0", "1.00", "true", "t", "yes", "y", "x"), True),
-    **dict.fromkeys(("0", "0.0", "0,0", "0.00", "false", "f", "no", "n", "", "?", "na", "nan", "n/a", "null"), False),
-}
-"""How a 0/1 table's cells are written, in lower case."""
 
+_SET = frozenset({"true", "t", "yes", "y", "x"})
+_UNSET = frozenset({"false", "f", "no", "n", "", "?", "na", "nan", "n/a", "null"})
 _SAMPLE_ROWS = 1000
 _BATCH_ROWS = 4096
 _SEPARATED_SHARE = 0.2
+_QUOTING = '; a cell that opens with " must close with one, and double any inside it'
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
 _DECLARATION = re.compile(r"sep=(.)\n", re.IGNORECASE)
 _QUOTED = re.compile(r'"[^"]*"')
@@ -74,7 +72,7 @@ class Table:
                 batch.rows.extend(islice(reader, 1))
                 batch.rows.extend(islice(reader, min(_BATCH_ROWS, lines_read - reader.line_num)))
             except csv.Error as error:
-                problem = f'not CSV ({error}); a cell that opens with " must close with one, and double any inside it'
+                problem = "not CSV: " + str(error).replace("\t", "\\t") + _QUOTING
                 raise self.source.error(batch.line_of(len(batch.rows)), problem) from None
             if not batch.rows:
                 return
@@ -85,6 +83,17 @@ class Table:
         if '"' not in text or self.separator == " ":
             return text
         return re.sub(rf'"(?<!"") +(?=[{re.escape(self.separator)}\n])', '"', text)
+
+
+def flag(cell: str) -> int:
+    """Return 1 or 0 for a cell of a 0/1 table, in any of its usual spellings, and -1 for any other cell."""
+    word = cell.strip().lower()
+    if word in _SET or word in _UNSET:
+        return int(word in _SET)
+    try:
+        return {0.0: 0, 1.0: 1}.get(float(word.replace(",", ".")), -1)
+    except ValueError:
+        return -1
 
 
 def trimmed(row: Row) -> Row:
@@ -115,7 +124,7 @@ def likeliest_separator(source: Source) -> str:
     usual = "\t" if extension(source.path) == ".tsv" else ","
     shares = separator_shares(source.sample)
     commonest = max(shares, key=shares.__getitem__)
-    if shares[commonest] == shares[usual] and usual == "," and shares["\t"] == shares[usual] > 0:
+    if shares["\t"] == shares[commonest] > 0:  # Names hold commas far more often than tabs.
         return "\t"
     return commonest if shares[commonest] > max(shares[usual], _SEPARATED_SHARE) else usual
 

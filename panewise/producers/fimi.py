@@ -14,7 +14,7 @@ from panewise.producers.source import NEWLINE, Block, Source
 
 _SPACE, _TAB, _RETURN = b" \t\r"
 _NAME = re.compile(rb"^@ITEM=([^=\n]+)=(.*)", re.MULTILINE)
-_REMARK = re.compile(r"^(?:[#%][ \t#%].*|[#%]|@ITEM=.*|@CONVERTED_FROM_\w+)$", re.MULTILINE)
+_REMARK = re.compile(r"^(?:[#%][ \t#%].*|[#%]|@ITEM=.*)$", re.MULTILINE)
 _SPMF_REMARK = re.compile(r"^[#%@].*", re.MULTILINE)
 _NUMBERS = re.compile(r"[-\d\s:.]+")
 _UTILITIES = re.compile(r"([\d \t]+):([-\d. \t]+):([-\d. \t]+)(?::[\d \t]+)?")
@@ -46,7 +46,7 @@ def read_fimi(source: Source) -> Iterator[Baskets]:
 def remark_pattern(sample: str) -> re.Pattern[str]:
     """Return what a remark is here: among numbers, any line opening with #, % or @; among words, #tags are items."""
     rest = _SPMF_REMARK.sub("", sample)
-    return _SPMF_REMARK if rest.strip() and _NUMBERS.fullmatch(rest) else _REMARK
+    return _SPMF_REMARK if "@ITEM=" in sample or (rest.strip() and _NUMBERS.fullmatch(rest)) else _REMARK
 
 
 def split_words(data: bytes, bounds: Longs) -> Baskets:

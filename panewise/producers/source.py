@@ -4,10 +4,12 @@ import codecs
 import gzip
 import io
 import sys
+import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from itertools import chain
+from itertools import chain, dropwhile
+from select import select
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -20,7 +22,8 @@ MAX_LINE = 1 << 24
 BLOCK_BYTES = 1 << 19
 NEWLINE = ord("\n")
 
-_SAMPLE_CHARACTERS = 1 << 16
+_SAMPLE_SIZE = 1 << 16
+_SAMPLE_SECONDS = 0.2
 _GZIP = b"\x1f\x8b"
 
 
@@ -38,20 +41,31 @@ class Source:
         self.path = path
         self.name = "standard input" if path == "-" else path
         self.options = options
+        self._pipe: io.BufferedReader | None = None
         rest = self._blocks()
-        opening: list[Block] = []
-        for block in rest:
-            if block.data.strip():
-                opening.append(block)
-                break
+        opening = self._opening(rest)
         self.blocks: Iterator[Block] = chain(opening, rest)
-        head = opening[0].data.decode() if opening else ""
-        self.sample = head[: head.find("\n", _SAMPLE_CHARACTERS) + 1 or None]
+        head = b"".join(block.data for block in opening).decode()
+        self.sample = head[: head.find("\n", _SAMPLE_SIZE) + 1 or None]
         """The first lines, from which the file's shape is judged."""
+        self.first_line = opening[0].line if opening else 1
 
     def error(self, line: int, problem: str) -> InputError:
         """Return the error for a problem on one line."""
         return InputError(f"{self.name}, line {line}: {problem}")
+
+    def _opening(self, blocks: Iterator[Block]) -> list[Block]:
+        """Take blocks from the first that is not blank: enough for the sample, or all that a pipe soon delivers."""
+        opening: list[Block] = []
+        size, deadline = 0, 0.0
+        for block in dropwhile(lambda block: block.data.isspace(), blocks):
+            opening.append(block)
+            size += len(block.data)
+            deadline = deadline or time.monotonic() + _SAMPLE_SECONDS
+            left = deadline - time.monotonic()
+            if size >= _SAMPLE_SIZE or (self._pipe and (left < 0 or not select([self._pipe], [], [], left)[0])):
+                break
+        return opening
 
     def _blocks(self) -> Iterator[Block]:
         line, rest = 1, ""
@@ -70,17 +84,14 @@ class Source:
                 line += int(np.count_nonzero(np.frombuffer(data, np.uint8) == NEWLINE))
 
     def _encoded(self, text: str, line: int) -> bytes:
-        at = text.find("\0")
+        at, problem = text.find("\0"), "a zero byte, which text does not hold"
         if at < 0:
             try:
                 return text.replace("\ufeff", "").encode()
             except UnicodeEncodeError as error:
-                at, text = error.start, error.object
-        raise self.error(
-            line + text.count("\n", 0, at),
-            f"not {self.options.encoding or 'UTF-8'} text; give its encoding, such as --encoding cp1252 or "
-            "--encoding utf-16, or save a workbook as CSV",
-        )
+                at, text, problem = error.start, error.object, f"not {self.options.encoding or 'UTF-8'} text"
+        advice = "give the file's encoding, such as --encoding cp1252 or --encoding utf-16, or save a workbook as CSV"
+        raise self.error(line + text.count("\n", 0, at), f"{problem}; {advice}")
 
     def _pieces(self) -> Iterator[str]:
         """Yield the decoded text, ending in a line feed. Bytes that do not decode become lone surrogates."""
@@ -110,4 +121,7 @@ class Source:
             stream = io.BufferedReader(stream)
         if stream.peek(2).startswith(_GZIP):
             return stack.enter_context(gzip.GzipFile(fileobj=stream)).read
-        return stream.read if stream.seekable() else stream.read1
+        if stream.seekable():
+            return stream.read
+        self._pipe = stream
+        return stream.read1

@@ -13,11 +13,12 @@ from panewise.arrays import Ints, Longs, starts_of
 from panewise.baskets import Baskets
 from panewise.errors import InputError
 from panewise.producers.batches import checked, quoted, without_empty_rows, without_names
-from panewise.producers.cells import FLAGS, Row, Rows, Table, trimmed
-from panewise.producers.shapes import has_id_column, header_row, listed, looks_like_header
+from panewise.producers.cells import Row, Rows, Table, flag, trimmed
+from panewise.producers.headers import has_id_column, header_row, listed, looks_like_header
 from panewise.producers.source import Source
 
 _LIST_MARKS = re.compile(r"[,;|]")
+_NOT_AN_ID = re.compile(r"\W*(?:(?:grand |sub)?totals?\W*)?", re.IGNORECASE)
 
 
 class _Numbering:
@@ -140,7 +141,14 @@ def read_long(source: Source) -> Iterator[Baskets]:
     def error(row: int, problem: str) -> InputError:
         return InputError(f"{source.name}, basket {quoted(str(list(keys.numbers)[row]))}: {problem}")
 
-    yield checked(baskets, error)
+    baskets = checked(baskets, error)
+    # A row of totals or of units has no item. Any other id without one is an empty basket.
+    lengths = np.diff(baskets.starts)
+    if not lengths.all():
+        ids = list(keys.numbers)
+        notes = [row for row in np.flatnonzero(lengths == 0).tolist() if _NOT_AN_ID.fullmatch("".join(ids[row]))]
+        baskets = baskets._replace(starts=starts_of(np.delete(lengths, notes)))
+    yield baskets
 
 
 def read_onehot(source: Source) -> Iterator[Baskets]:
@@ -162,7 +170,7 @@ def read_onehot(source: Source) -> Iterator[Baskets]:
         rows = [_fitted(source, batch, index, len(header)) for index in indices]
         cells = _Numbering()
         numbers = cells.of(chain.from_iterable(rows)).reshape(len(rows), len(header))[:, used]
-        flags = np.array([FLAGS.get(cell.strip().lower(), -1) for cell in cells.numbers], np.int8)[numbers]
+        flags = np.fromiter(map(flag, cells.numbers), np.int8)[numbers]
         for row, column in np.argwhere(flags < 0)[:1].tolist():
             name = quoted(header[used[column]])
             raise source.error(

@@ -7,8 +7,6 @@ Each record is settled by the first of three steps that is sure of it:
 3. `Rules` reads what is left, one record at a time, and gives the reasons for bad ones.
 """
 
-import fnmatch
-import re
 from collections.abc import Iterator
 from itertools import compress
 from typing import Any, NamedTuple, cast
@@ -18,10 +16,11 @@ import orjson
 
 from panewise.arrays import Flags, Longs, starts_of
 from panewise.baskets import MAX_ITEM_BYTES, MAX_ITEMS, Baskets
-from panewise.producers.batches import joined, without_names
+from panewise.producers.batches import without_names
 from panewise.producers.fimi import split_words
 from panewise.producers.source import NEWLINE
 from panewise.worker.events import EventOptions
+from panewise.worker.events_exclusion import Exclusion
 from panewise.worker.events_paths import MISSING, EventPath
 from panewise.worker.events_rules import CONTAINERS, BadRecord, Rules, is_text, without_prefix
 from panewise.worker.events_scan import scan_events, scan_values
@@ -52,12 +51,11 @@ class _Part(NamedTuple):
 
 
 class Decoder:
-    """Decodes values under one set of options. It keeps nothing between batches."""
+    """Decodes values under one set of options. One thread at a time may use it."""
 
     def __init__(self, options: EventOptions) -> None:
         self._rules = Rules(options)
-        globs = "|".join(map(fnmatch.translate, options.exclude))
-        self._excluded = re.compile(globs) if globs else None
+        self._exclusion = Exclusion(options.exclude) if options.exclude else None
 
     def warm_up(self) -> None:
         """Compile or load the kernels that `decode` needs."""
@@ -97,13 +95,7 @@ class Decoder:
 
     def exclude(self, baskets: Baskets) -> Baskets:
         """Drop the items that match `--exclude-item`. Every transaction stays."""
-        if self._excluded is None or not len(baskets.items):
-            return baskets
-        count = len(baskets.begins)
-        every_name = baskets._replace(items=np.arange(count, dtype=np.int32), starts=np.array([0, count]))
-        names = joined(every_name, b"\xff", closing=b"").split(b"\xff")  # No UTF-8 holds this byte.
-        dropped = {name for name in set(names) if self._excluded.match(name.decode())}
-        return without_names(baskets, np.fromiter(map(dropped.__contains__, names), np.bool_, count))
+        return self._exclusion.apply(baskets) if self._exclusion else baskets
 
     def _cut_raw(self, values: list[bytes], parts: list[_Part]) -> Longs:
         """Add the records that need no parser to `parts`, and return the indices of the others."""
