@@ -50,11 +50,11 @@ def test_topic_scope_merges_partitions():
 
 
 def test_a_file_larger_than_the_embedded_broker_gives_what_mine_gives(tmp_path):
-    """Random hexadecimal padding does not compress below half, so these events overflow the broker's 5 MiB."""
     lines = (f'{{"skus": ["s{row % 7}", "t{row % 3}"], "pad": "{os.urandom(1000).hex()}"}}' for row in range(9000))
     options = (save(tmp_path, "orders.jsonl", lines), "--items", "skus", "--pane-size", 2000, "--window-panes", 4)
     (shown,) = windows(run("demo", *options, *QUICK, "--top", 50, "--miner", "tifim")).values()
-    assert [line.split()[1:] for line in shown] == [line.split() for line in run("mine", *options).out.splitlines()[3:]]
+    mined = run("mine", *options).out.replace(",", "").splitlines()[3:]
+    assert [line.split()[1:] for line in shown] == [line.split() for line in mined]
 
 
 def test_on_a_real_cluster_it_leaves_only_the_changes_topic(brokers, tmp_path):

@@ -16,7 +16,7 @@ from rich.text import Text
 
 from panewise.worker.view import board as board_module
 from panewise.worker.view.board import Board, Mover, Source
-from panewise.worker.view.digest import plain_lines
+from panewise.worker.view.digest import digest, plain_lines
 from panewise.worker.view.screen import frame, sparkline
 from tests.commands import run, spawn
 from tests.support.topics import client_settings, create_topic, produce, unique, wait_until
@@ -81,9 +81,18 @@ def test_what_was_only_untracked_is_not_new(monkeypatch):
     assert len(board.windows[SOURCE][-1].counts) == 2
 
 
+def test_a_rule_with_a_passenger_or_a_stronger_twin_is_hidden():
+    def rule(antecedent, consequent, lift):
+        return {**RULE, "antecedent": antecedent.split(), "consequent": [consequent], "lift": lift}
+
+    rules = [rule("a z", "b", 5.2), rule("a", "b", 5), rule("b", "a", 5), rule("a y", "b", 9)]
+    shown = digest(board_of(record(SHOP, rules=rules)), SOURCE, 10).rules
+    assert [(rule.antecedent, rule.consequent) for rule in shown] == [(("a", "y"), ("b",)), (("b",), ("a",))]
+
+
 def test_sparkline():
-    assert sparkline([None, 0.1, 0.2, 0.8]) == "·▁▂█"
-    assert sparkline([0.500, 0.501, 0.499]) == "███"
+    assert sparkline([None, 0.1, 0.2, 0.8]) == "·▁▂▇"
+    assert sparkline([0.500, 0.501, 0.499]) == "▄▄▄"
 
 
 def test_goes_with():

@@ -26,17 +26,22 @@ def digest(board: Board, source: Source, rows: int) -> Digest:
     itemsets = list(islice((items for items in window.counts if len(items) > 1), rows))
     if not itemsets and board.item is None:
         singles, itemsets = [], singles
-    movers = [mover for mover in board.movers(source) if (len(mover.items) == 1) != bool(singles) or not singles]
+    movers = board.movers(source)
+    movers = [mover for mover in movers if len(mover.items) > 1] or movers
     return Digest(window, singles, itemsets, movers[:rows], list(islice(_distinct(window.rules or []), rows)))
 
 
 def _distinct(rules: list[Rule]) -> Iterator[Rule]:
-    """Skip each rule that is about the items of a stronger one, with more or fewer of them."""
-    shown: list[set[str]] = []
+    """Skip each rule that is about as strong with one item less, or is about the same items as a stronger one."""
+    lifts = {(rule.antecedent, rule.consequent): rule.lift for rule in rules}
+    shown: set[frozenset[str]] = set()
     for rule in rules:
-        items = {*rule.antecedent, *rule.consequent}
-        if not any(items <= other or items >= other for other in shown):
-            shown.append(items)
+        antecedent, items = rule.antecedent, frozenset(rule.antecedent + rule.consequent)
+        simpler = (
+            lifts.get((antecedent[:i] + antecedent[i + 1 :], rule.consequent), 0) for i in range(len(antecedent))
+        )
+        if items not in shown and not any(lift * 1.15 >= rule.lift for lift in simpler):
+            shown.add(items)
             yield rule
 
 

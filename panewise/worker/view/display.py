@@ -22,6 +22,8 @@ from panewise.worker.view.screen import frame
 PLAIN_ROWS = 10
 FRAME_SECONDS = 0.1
 KEPT_LOGS = 20
+PROMPT_LINES = 3
+"""The lines that the last frame leaves for what follows it."""
 
 
 class Display(Protocol):
@@ -46,7 +48,7 @@ def open_display(board: Board, top: int | None) -> Iterator[Display]:
         screen = _Screen(board, top, live, logs, keyboard)
         yield screen
     if board.windows:
-        console.print(screen.frame(Text()))
+        console.print(screen.frame(Text(), PROMPT_LINES))
 
 
 class _Plain:
@@ -86,10 +88,11 @@ class _Screen:
             self.drawn, self.drawn_at = state, time.monotonic()
         return b"q" not in keys
 
-    def frame(self, footer: Text) -> Group:
+    def frame(self, footer: Text, spare_lines: int = 0) -> Group:
         sources = self.board.sources()
         source = sources[self.selected % len(sources)] if sources else None
-        return frame(self.board, source, footer, *self.live.console.size, self.top)
+        width, height = self.live.console.size
+        return frame(self.board, source, footer, width, height - spare_lines, self.top)
 
     def _footer(self, status: str) -> Text:
         hints = [printable(status)]

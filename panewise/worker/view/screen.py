@@ -12,7 +12,7 @@ from panewise.worker.view.board import TREND_WINDOWS, Board, Items, Source
 from panewise.worker.view.digest import Digest, change, digest, facts, label, warnings
 from panewise.worker.view.figures import percent
 
-LEVELS = "▁▂▃▄▅▆▇█"
+LEVELS = "▁▂▃▄▅▆▇"
 ITEMSETS, MOVERS, RULES = "cyan", "green", "magenta"
 """The colour of each list."""
 FRAME_LINES = 12
@@ -27,7 +27,7 @@ def frame(board: Board, source: Source | None, footer: Text, width: int, height:
     name = Text(" panewise ", "bold reverse cyan")
     if source is None:
         return Group(_line(name), Text(), Text("Waiting for the first full window.", "dim"), Text(), _line(footer))
-    room = max(3, height - FRAME_LINES)
+    width, room = min(width, WIDEST), max(3, height - FRAME_LINES)
     chosen = digest(board, source, top or height)
     window = chosen.window
     scope = "whole topic" if source.partition is None else f"partition {source.partition}"
@@ -39,22 +39,21 @@ def frame(board: Board, source: Source | None, footer: Text, width: int, height:
         _line(title),
         _line(Text.assemble(alerts, (" · ".join(facts(window)), "dim"))),
         Text(),
-        _line(_singles(chosen)),
-        _Lists(board, chosen, min(width, WIDEST)).table(room),
+        _line(_singles(chosen, width)),
+        _Lists(board, chosen, width).table(room),
         Text(),
         _line(footer),
     )
 
 
 def sparkline(supports: Sequence[float | None]) -> str:
-    """Draw a trend. Its scale spans at least a quarter of its peak, so that noise does not look like change."""
+    """Draw a trend. Its scale spans at least half of its peak, so that noise does not look like change."""
     known = [support for support in supports if support]
     if not known:
         return ""
-    peak = max(known)
-    low = min(*known, 0.75 * peak)
-    marks = (LEVELS[round(7 * (support - low) / (peak - low))] if support else "·" for support in supports)
-    return "".join(marks)
+    low, peak = min(known), max(known)
+    middle, span, steps = (low + peak) / 2, max(peak - low, peak / 2), len(LEVELS) - 1
+    return "".join(LEVELS[round(steps * (0.5 + (one - middle) / span))] if one else "·" for one in supports)
 
 
 def _line(text: Text) -> Text:
@@ -62,19 +61,23 @@ def _line(text: Text) -> Text:
     return text
 
 
-def _singles(chosen: Digest) -> Text:
-    shares = (
-        Text.assemble(label(items), (f" {percent(chosen.window.support(items) or 0)}", "dim"))
-        for items in chosen.singles
-    )
-    return Text("  ").join(shares)
+def _singles(chosen: Digest, width: int) -> Text:
+    """List as many single items as fit one line."""
+    line = Text()
+    for items in chosen.singles:
+        entry = Text.assemble(
+            "   " * bool(line), label(items), (f" {percent(chosen.window.support(items) or 0)}", "dim")
+        )
+        if line and line.cell_len + entry.cell_len > width:
+            break
+        line += entry
+    return line
 
 
 def _shares(room: int, wanted: list[int]) -> list[int]:
     """Deal rows out to the lists, two to the first for each that the others get."""
     given = [0] * len(wanted)
-    turns = [turn for _ in range(room) for turn in (0, *range(1, len(wanted)), 0)]
-    for turn in turns:
+    for turn in [*range(len(wanted)), 0] * room:
         if sum(given) < room and given[turn] < wanted[turn]:
             given[turn] += 1
     return given
