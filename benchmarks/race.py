@@ -1,0 +1,132 @@
+"""One case, slide by slide, for Panewise and for the fastest peer. Times are CPU seconds of one thread."""
+
+import gc
+import multiprocessing
+from collections.abc import Callable, Iterator
+from functools import partial
+from statistics import mean
+from time import process_time
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import orjson
+
+from benchmarks.cases import Case, Rows, rows_of
+from benchmarks.peers import Counts, Peer, peers
+from panewise.baskets import Baskets
+from panewise.miners.query import Query
+from panewise.worker.pipeline import Pipeline
+from panewise.worker.settings import Settings
+
+MOST_SLIDES = 1000
+NO_BOUND = 100_000_000
+_PEER_SECONDS = 4
+_COMPARED_ITEMSETS = 300_000
+_HOPELESS = 10
+
+Value = TypeVar("Value")
+
+
+class Race(NamedTuple):
+    """Seconds for each slide. The first window, which is built and not slid, is apart."""
+
+    first: float
+    ours: list[float]
+    theirs: list[float]
+    peer: str
+    itemsets: list[int]
+
+    @property
+    def ratio(self) -> float:
+        return mean(self.theirs) / mean(self.ours)
+
+
+def timed(work: Callable[[], Value]) -> tuple[float, Value]:
+    start = process_time()
+    value = work()
+    return process_time() - start, value
+
+
+def panes_of(case: Case) -> Iterator[Baskets]:
+    rows = rows_of(case.data)
+    for start in range(0, min(len(rows) - case.pane_size + 1, case.size + MOST_SLIDES * case.pane_size), case.pane_size):
+        yield Baskets.of([list(map(str, row)) for row in rows[start : start + case.pane_size]])
+
+
+def slides(case: Case, query: Query, panes: list[Baskets]) -> Iterator[tuple[float, int, list[bytes]]]:
+    """Yield each window's time from its decoded pane to its records, its number of itemsets, and the records."""
+    pipeline = Pipeline(Settings(case.pane_size, case.panes, query=query), "bench", 0)
+    for pane in panes:
+        pipeline.feed(pane, np.zeros((pane.size, 3), np.int64))
+        start = process_time()
+        pipeline.slide()
+        if pipeline.full:
+            result = pipeline.result(0)
+            records = result.parts()
+            yield process_time() - start, result.size, records
+
+
+def race(case: Case, query: Query) -> Race:
+    """Time every slide, and the peer on every window or, where that is slow, on evenly spread ones.
+
+    Answers are compared on the windows that the peer mines, up to a bound on the work of comparing.
+    """
+    rows, panes, min_count = rows_of(case.data), list(panes_of(case)), query.threshold(case.size)
+    gc.collect()
+    gc.disable()
+    # A first pass warms the code and gives the answers; the second is timed with nothing between slides.
+    windows = len(panes) - case.panes + 1
+    name, peer, seconds = _fastest(peers(query), _window(rows, case, windows // 2), min_count)
+    sampled = set(np.linspace(1, windows - 1, max(3, int(_PEER_SECONDS / seconds))).round().astype(int).tolist())
+    theirs, compared = [], 0
+    for window, (_, size, records) in enumerate(slides(case, query, panes)):
+        if window in sampled:
+            seconds, answer = timed(partial(peer.mine, _window(rows, case, window), min_count))
+            theirs.append(seconds)
+            if compared < _COMPARED_ITEMSETS and (size < _COMPARED_ITEMSETS or window == windows - 1):
+                compared += size
+                _compare(_read(records), peer.read(answer), f"{case.label}: window {window} differs from {name}'s")
+    (first, *ours), itemsets = zip(*((seconds, size) for seconds, size, _ in slides(case, query, panes)), strict=True)
+    gc.enable()
+    return Race(first, ours, theirs, name, list(itemsets))
+
+
+def _window(rows: Rows, case: Case, window: int) -> Rows:
+    return rows[window * case.pane_size :][: case.size]
+
+
+def _fastest(candidates: dict[str, Peer], window: Rows, min_count: int) -> tuple[str, Peer, float]:
+    """Try each peer on one window, in a child that is stopped if it is far behind the best so far."""
+    context = multiprocessing.get_context("fork")
+    best: dict[str, float] = {}
+    for name, peer in candidates.items():
+        seconds = context.Value("d", float("inf"), lock=False)
+        child = context.Process(target=_trial, args=(peer, window, min_count, seconds))
+        child.start()
+        child.join(1 + _HOPELESS * min(best.values(), default=60))
+        child.kill()
+        child.join()
+        best[name] = seconds.value
+    name = min(best, key=best.__getitem__)
+    return name, candidates[name], best[name]
+
+
+def _trial(peer: Peer, window: Rows, min_count: int, seconds: Any) -> None:
+    for _ in range(3):
+        seconds.value = min(seconds.value, timed(partial(peer.mine, window, min_count))[0])
+
+
+def _read(records: list[bytes]) -> Counts:
+    counts: Counts = {}
+    for record in map(orjson.loads, records):
+        if "rules" in record:
+            for rule in record["rules"]:
+                counts[int(*rule["consequent"]), *sorted(map(int, rule["antecedent"]))] = rule["count"]
+        else:
+            counts.update((tuple(sorted(map(int, each["items"]))), each["count"]) for each in record["itemsets"])
+    return counts
+
+
+def _compare(ours: Counts, theirs: Counts, message: str) -> None:
+    if ours != theirs:
+        raise SystemExit(f"{message}: {len(ours)} against {len(theirs)}, as {[*ours.items() ^ theirs.items()][:3]}")
