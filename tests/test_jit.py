@@ -48,7 +48,7 @@ def test_kernels_run_where_no_cache_can_be_written(project):
     assert [project("panewise/jit.py/cache"), project("panewise/jit.py/cache")] == ["1 0", "1 0"]
 
 
-def test_warming_up_leaves_nothing_to_compile_or_load_and_a_second_process_compiles_nothing():
+def test_warming_up_loads_one_form_of_each_usual_kernel_and_a_second_process_compiles_nothing():
     script = """
 import sys
 from numba.core.dispatcher import Dispatcher
@@ -59,7 +59,8 @@ announce_compiling(print)
 warm_up(Settings(query=Query(rules=True)))
 modules = [module for name, module in sys.modules.items() if name.startswith("panewise")]
 kernels = {value for module in modules for value in vars(module).values() if isinstance(value, Dispatcher)}
-print([kernel.__name__ for kernel in kernels if kernel.stats.cache_path and len(kernel.signatures) != 1])
+rare = {"uproot", "_fill"}
+print([k.__name__ for k in kernels if k.stats.cache_path and len(k.signatures) != (k.__name__ not in rare)])
 """
     python("-c", script)
     assert python("-c", script) == "[]"

@@ -3,7 +3,6 @@
 import random
 from dataclasses import replace
 from fractions import Fraction
-from importlib.util import find_spec
 
 import numpy as np
 import orjson
@@ -19,7 +18,7 @@ from tests.reference import answer_at, threshold
 NAMES = [*"abcdefgh", "007", "7", "é", "\U0001f375", 'q"\\\n', "a long name, well past sixteen bytes", "\uffff"]
 
 
-@pytest.fixture(params=[name for name in MINERS if find_spec(f"panewise.miners.{name}")])
+@pytest.fixture(params=MINERS)
 def miner(request):
     return request.param
 

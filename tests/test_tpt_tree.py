@@ -9,7 +9,7 @@ import pytest
 
 from panewise.arrays import starts_of
 from panewise.miners.miner import Pane
-from panewise.miners.tpt_nodes import LABELS_LIVE, LAST_KEY, LAST_PLACE, LENGTH, PARENT, TAIL, TOP, VIRTUAL
+from panewise.miners.tpt_nodes import BRANCH, DEPTH, LABELS_LIVE, LAST_KEY, LAST_PLACE, PARENT, TAIL, TOP, VIRTUAL
 from panewise.miners.tpt_tree import TptTree
 
 
@@ -42,15 +42,15 @@ def test_unequal_panes_come_back_whole_and_leave_an_empty_tree(seed):
         assert rows_of(tree.expire()) == window.popleft()
     assert tree.nodes == tree.tree.state[LABELS_LIVE] == 0
     assert not tree.tree.buckets.any()
-    assert not tree.tree.places.any()
     assert not tree.tree.nodes[:, TAIL].any()
 
 
-def test_only_tail_nodes_count_and_equal_transactions_share_one():
+def test_equal_transactions_share_a_tail_node_and_others_share_a_prefix():
     tree = TptTree()
     tree.add(pane_of([[1, 2, 3], [3, 2, 1], [1, 2, 4]]))
     assert tree.table[0] == tree.table[1] != tree.table[2]
-    assert sorted(tree.tree.nodes[1 : tree.nodes + 1, TAIL]) == [0, 1, 2]
+    assert sorted(tree.tree.nodes[1 : tree.nodes + 1, TAIL]) == [1, 2]
+    assert tree.tree.state[LABELS_LIVE] == 4
 
 
 def test_a_second_reconstruction_chains_virtual_nodes_and_leaves_the_table_alone():
@@ -61,8 +61,8 @@ def test_a_second_reconstruction_chains_virtual_nodes_and_leaves_the_table_alone
     tree.reconstruct()
     nodes = tree.tree.nodes
     assert list(tree.table) == [tail]
-    assert nodes[tail, LENGTH] == nodes[nodes[tail, PARENT], LENGTH] == VIRTUAL
-    assert nodes[nodes[nodes[tail, PARENT], PARENT], LENGTH] == 2
+    assert nodes[tail, BRANCH] == nodes[nodes[tail, PARENT], BRANCH] == VIRTUAL
+    assert nodes[nodes[nodes[tail, PARENT], PARENT], [BRANCH, DEPTH]].tolist() == [0, 2]
 
 
 def test_freed_nodes_are_reused():
@@ -71,7 +71,7 @@ def test_freed_nodes_are_reused():
         tree.add(pane_of([[pane % 97, 100 + row] for row in range(10)]))
         if pane >= 3:
             tree.expire()
-    assert tree.tree.state[TOP] <= 80
+    assert tree.tree.state[TOP] <= 60
 
 
 @pytest.mark.parametrize(("shared", "reconstructed"), [(range(1000, 1020), True), ((), False)])
@@ -81,7 +81,7 @@ def test_the_tree_is_reconstructed_only_when_that_pays(shared, reconstructed):
     tree.add(pane_of([[item] for item in range(1000)]))
     for _ in range(70):
         tree.add(pane_of([[*rng.sample(range(1000), 2), *shared] for _ in range(1000)]))
-    assert (tree.tree.nodes[tree.table, LENGTH] == VIRTUAL).any() == reconstructed
+    assert (tree.tree.nodes[tree.table, BRANCH] == VIRTUAL).any() == reconstructed
 
 
 def test_places_are_renumbered_before_they_run_out():

@@ -103,7 +103,7 @@ class Cofi2:
         carry, progress[NOTED] = memo.open(long_window and kind != MAXIMAL and not len(required), depth)
         self._joint = grown(self._joint, len(counts))
         by_depth = np.empty((depth, LEVEL_COLUMNS), np.int64), np.empty(depth, np.int32)
-        rest = np.empty(len(frequent), np.int32), bit_rows(depth, index.words, np.empty)
+        rest = *np.empty((2, len(frequent) + 1), np.int32), bit_rows(depth, index.words, np.empty)
         while True:
             forest = Forest(
                 progress,

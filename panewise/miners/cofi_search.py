@@ -10,11 +10,13 @@ expiring pane alone; only the others need the whole window.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from panewise.arrays import Ints, Longs, Words
 from panewise.jit import inner
 from panewise.miners.harvest import ALL, BAR, FREQUENT, KIND, MAX_LENGTH, MAXIMAL, MIN_LENGTH, Harvest, keep
 from panewise.miners.pairs import UNTRACKED, bit
-from panewise.vectors import count_both, intersect
+from panewise.vectors import ONE, count_both, intersect
 
 ITEM, SLOT, ROW, KEY, COUNT, BEFORE, NOW = range(7)
 """Columns of Work.siblings. BEFORE is the item's list in the last memo; NOW is its own entry in the new one."""
@@ -36,6 +38,7 @@ class Work(NamedTuple):
     levels: Longs
     base: Ints
     extras: Ints
+    candidates: Ints
     window_rows: Words
     """The bit row of the itemset at each depth. Under a projection, only its start is used."""
 
@@ -83,6 +86,20 @@ def _count_with_all(work: Work, rows: Words, depth: int, frequent: int) -> int:
 
 
 @inner
+def _candidates(work: Work, links: Words, own: int, start: int, stop: int) -> int:
+    """List the siblings that the index does not rule out for sibling `own`, and return their number."""
+    siblings, slot, size = work.siblings, work.siblings[own, SLOT], 0
+    for j in range(start, stop):
+        other = siblings[np.uint64(j), SLOT]
+        work.candidates[np.uint64(size)] = j
+        if min(slot, other) == UNTRACKED:
+            size += j != own
+        else:
+            size += links[np.uint64(slot), np.uint64(other >> 6)] & bit(other) != 0
+    return size
+
+
+@inner
 def search_tree(
     harvest: Harvest,
     work: Work,
@@ -115,25 +132,25 @@ def search_tree(
         frequent = state[FREQUENT] if kind == MAXIMAL else state[BAR]
         length = prefix + depth + 1
         base[length - 1] = siblings[i, ITEM]
-        slot, known, extra = siblings[i, SLOT], siblings[i, BEFORE], levels[depth, EXTRAS]
+        slot, known, extra = siblings[i, SLOT], np.uint64(siblings[i, BEFORE]), levels[depth, EXTRAS]
 
         # Earlier siblings are not searched from here. They only show that an itemset is not closed or not maximal.
         begin = end = first_later = levels[depth, END]
         start = levels[depth, BEGIN] if kind != ALL else i + 1 if length < state[MAX_LENGTH] else begin
+        candidates = _candidates(work, links, i, start, begin)
         came, left = carry.came_rows[depth], carry.left_rows[depth]
-        if known:
+        if known and candidates:
             intersect(came, carry.came_rows[depth - 1] if depth else carry.came[slot], carry.came[slot])
             intersect(left, carry.left_rows[depth - 1] if depth else carry.left[slot], carry.left[slot])
         noting = noted > 0 and siblings[i, NOW] > 0 and noted + begin - start < len(now)
         first_note = noted
         covered = False
-        for j in range(start, begin):
-            other = siblings[j, SLOT]
-            if j == i or (depth and min(slot, other) != UNTRACKED and not links[slot, other >> 6] & bit(other)):
-                continue
+        for c in range(candidates):
+            j = np.uint32(work.candidates[c])
+            other = np.uint32(siblings[j, SLOT])
             key = siblings[j, KEY]
             while before[known, MEMO_KEY] < key:
-                known += 1
+                known += ONE
             remembered = before[known, MEMO_KEY] == key
             if not depth:
                 joint = siblings[j, COUNT]
@@ -149,7 +166,7 @@ def search_tree(
             if joint < frequent:
                 continue
             if joint < count:
-                siblings[end, ITEM], siblings[end, SLOT] = siblings[j, ITEM], other
+                siblings[end, ITEM], siblings[end, SLOT] = siblings[j, ITEM], siblings[j, SLOT]
                 siblings[end, ROW], siblings[end, KEY], siblings[end, COUNT] = siblings[j, ROW], key, joint
                 siblings[end, BEFORE] = before[known, MEMO_LIST] if remembered else 0
                 siblings[end, NOW] = noted - 1 if noting else 0

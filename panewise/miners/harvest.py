@@ -12,6 +12,7 @@ import numpy as np
 
 from panewise.arrays import Ints, Longs
 from panewise.jit import inner, leaf
+from panewise.miners.runs import copy_run
 
 ALL, CLOSED, MAXIMAL = range(3)
 """Kinds of itemset. Closed and maximal itemsets are judged before the length filters, and have no optional items."""
@@ -86,10 +87,8 @@ def keep(harvest: Harvest, base: Ints, extra: Ints, count: int) -> None:
     family, start = state[FAMILIES], state[ITEMS]
     families[family, START], families[family, BASE] = start, fixed
     families[family, SIZE], families[family, COUNT] = size, count
-    for i in range(len(base)):
-        items[start + i] = base[i]
-    for i in range(len(extra)):
-        items[start + len(base) + i] = extra[i]
+    copy_run(items, start, base, 0, len(base))
+    copy_run(items, start + len(base), extra, 0, len(extra))
     state[FAMILIES], state[ITEMS] = family + 1, start + size
     tally[count] += members
     state[TOTAL] += members
@@ -115,8 +114,7 @@ def _drop_below_bar(harvest: Harvest) -> None:
             tally[count] = 0
             continue
         if kept < family:
-            for i in range(size):
-                items[used + i] = items[start + i]
+            copy_run(items, used, items, start, size)
             families[kept, START], families[kept, BASE] = used, base
             families[kept, SIZE], families[kept, COUNT] = size, count
         kept += 1

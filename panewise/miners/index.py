@@ -1,17 +1,19 @@
 """An index over the window's frequent items, derived from the TPT-tree and kept up to date from the panes alone.
 
-The tree is read again only for an item that has just become frequent. Its memory is in proportion to the window's:
+The tree is read again only for an item that has just become frequent, or rare. Its size is in proportion to the window's:
 where more items are frequent than it has room for, the rarest stay untracked, and the search projects them by lists.
 """
 
-from math import isqrt
+from collections.abc import Iterator
+from math import ceil, isqrt
 
 import numpy as np
 
-from panewise.arrays import Flags, Ints, Longs, Words, grown
+from panewise.arrays import Ints, Longs, Words, grown
 from panewise.miners import pairs as kernels
 from panewise.miners.miner import Pane
-from panewise.miners.pairs import UNTRACKED, Selection, Tables
+from panewise.miners.pairs import CELLS, UNTRACKED, Selection, Tables
+from panewise.miners.sightings import Sightings
 from panewise.miners.tpt_tree import TptTree
 from panewise.vectors import BLOCK, bit_rows, row_words
 
@@ -19,10 +21,13 @@ MAX_SLOTS = 4096
 _FREE_ROW_BYTES = 64 << 20
 _SCAN_TRANSACTIONS = 16384
 _NO_ITEMS = np.zeros(0, np.int32)
+_NO_SELECTION = Selection(_NO_ITEMS, np.zeros(0, np.int64))
 
-# An item is tracked from a little below the minimum count, and dropped well below it, so that the tree is seldom read.
-_EARLY, _LATE = 0.7, 0.5
-_LONG_WINDOW_PANES, _FEW_ITEMS = 8, 256
+_SPARSE = 16
+"""Where a frequent item may be in less than one transaction in so many, a log finds it faster than reading them all."""
+_MARGINS = {True: (0.9, 0.7), False: (0.7, 0.5)}
+"""The shares of the minimum count from which an item is tracked, and below which it is dropped: with a log, without."""
+_SPARE_SLOTS = 64
 
 
 class Index:
@@ -35,14 +40,24 @@ class Index:
         self.tables = Tables(_NO_ITEMS, _NO_ITEMS, bit_rows(0, self.words), _NO_ITEMS, bit_rows(0, 0))
         self._floor = 0
         self._oldest = 0
+        self._changing = _NO_ITEMS
+        """By item: its slot while it is being admitted or dropped."""
+        self._sightings: Sightings | None = None
+        self._cells = np.zeros(CELLS, np.int32)
 
     def add(self, pane: Pane) -> Words:
         """Count the pane that the tree has just taken, and return its bit rows."""
-        return self._apply(pane, 1, self._oldest + len(self._tree.table) - pane.size)
+        self._cover_all_ids()
+        first = len(self._tree.table) - pane.size
+        if self._sightings:
+            self._sightings.note(pane, np.arange(first, first + pane.size), self.tables.slots, with_slot=False)
+        return self._apply(pane, 1, self._oldest + first)
 
     def expire(self, pane: Pane) -> Words:
         """Discount the pane that the tree has just dropped, and return its bit rows."""
         self._oldest += pane.size
+        if self._sightings:
+            self._sightings.expire(pane.size)
         return self._apply(pane, -1, self._oldest - pane.size)
 
     @property
@@ -58,21 +73,23 @@ class Index:
             self.tables.links.fill(0)
             kernels.link(self.tables, min_count)
         counts, slots, owners = self._tree.counts, self.tables.slots, self.tables.owners
-        lowest = self._lowest_with_room(frequent)
         missing = frequent[slots[frequent] == UNTRACKED]
-        tracked = owners[owners != UNTRACKED]
-        if counts[missing].max(initial=0) < lowest and len(tracked) <= 3 * len(frequent) + _FEW_ITEMS:
+        crowded = np.count_nonzero(owners != UNTRACKED) > 3 * len(frequent) + _SPARE_SLOTS
+        if not crowded and (not len(missing) or counts[missing].max() < self._lowest_with_room(frequent)):
             return missing[:0]
 
-        near = np.flatnonzero(counts >= max(1, int(_LATE * min_count)))
+        sparse = _SPARSE * min_count < len(self._tree.table)
+        early, late = (ceil(share * min_count) for share in _MARGINS[sparse])
+        near = np.flatnonzero(counts >= late)
         lowest = self._lowest_with_room(near)
-        self._drop(tracked[counts[tracked] < max(int(_LATE * min_count), lowest)])
-        early = len(self._tree.rows) >= _LONG_WINDOW_PANES or len(near) <= _FEW_ITEMS
-        wanted = max(int(_EARLY * min_count) if early else min_count, lowest)
-        new = near[(counts[near] >= wanted) & (slots[near] == UNTRACKED)]
-        new = new[np.argsort(-counts[new])]
-        if len(new):
-            self._admit(new)
+        tracked = owners[owners != UNTRACKED]
+        self._drop(tracked[counts[tracked] < max(late, lowest)].astype(np.int64))
+        new = near[(counts[near] >= max(early, lowest)) & (slots[near] == UNTRACKED)]
+        if sparse and self._oldest and not self._sightings:
+            self._sightings = Sightings()
+            for pane, positions in self._read(np.arange(len(self._tree.table))):
+                self._sightings.note(pane, positions, slots, with_slot=False)
+        self._admit(new[np.argsort(-counts[new])])
         return new
 
     def _lowest_with_room(self, items: Longs) -> int:
@@ -87,57 +104,66 @@ class Index:
     def _cover_all_ids(self) -> None:
         if len(self.tables.slots) < len(self._tree.counts):
             self.tables = self.tables._replace(slots=grown(self.tables.slots, len(self._tree.counts), UNTRACKED))
+            self._changing = np.full_like(self.tables.slots, UNTRACKED)
 
-    def _apply(self, pane: Pane, sign: int, position: int) -> Words:
-        self._cover_all_ids()
-        tables = self.tables
-        selection, pairs = _select(pane, tables.slots, _NO_ITEMS)
+    def _apply(self, pane: Pane, sign: int, origin: int) -> Words:
+        tables, positions = self.tables, np.arange(pane.size)
+        selection, pairs = _select(pane, tables.slots)
         pane_rows = bit_rows(len(tables.owners), row_words(pane.size))
-        kernels.flip(tables.rows, selection, position)
-        kernels.flip(pane_rows, selection, 0)
-        leads: Flags = tables.owners != UNTRACKED
-        if _rows_are_cheaper(int(np.count_nonzero(leads)) ** 2 / 2, pane_rows.shape[1], pairs):
-            kernels.count_on_rows(tables, pane_rows, leads, sign, self._floor)
+        kernels.flip(tables.rows, selection, positions, origin)
+        kernels.flip(pane_rows, selection, positions, 0)
+        if _rows_are_cheaper(len(tables.pairs), pane_rows.shape[1], pairs):
+            kernels.count_on_rows(tables, pane_rows, tables.owners != UNTRACKED, sign, self._floor)
         else:
-            kernels.count_listed(tables, selection, sign, self._floor)
+            kernels.count_listed(tables, selection, _NO_SELECTION, sign, self._floor, self._cells)
         return pane_rows
 
-    def _drop(self, items: Ints) -> None:
+    def _drop(self, items: Longs) -> None:
+        if not len(items):
+            return
         tables = self.tables
-        slots = tables.slots[items]
-        kernels.release(tables, slots, self._floor)
-        tables.rows[slots] = 0
-        tables.owners[slots] = tables.slots[items] = UNTRACKED
+        slots = self._changing[items] = tables.slots[items]
+        tables.slots[items] = tables.owners[slots] = UNTRACKED
+        bits = np.unpackbits(np.bitwise_or.reduce(tables.rows[slots]).view(np.uint8), bitorder="little")
+        self._recount(items, (np.flatnonzero(bits.view(np.bool_)) - self._oldest) % self.capacity, -1)
 
     def _admit(self, items: Longs) -> None:
-        """Give slots to `items`, and read the tree from its newest transaction back until all theirs are found."""
-        tree = self._tree
+        if not len(items):
+            return
         in_use = int(np.count_nonzero(self.tables.owners != UNTRACKED)) + len(items)
         if in_use > len(self.tables.owners):
             self._grow(min(MAX_SLOTS, in_use + in_use // 8))
-        tables = self.tables
-        others = tables.slots.copy() if in_use > len(items) else _NO_ITEMS
-        slots = np.flatnonzero(tables.owners == UNTRACKED)[: len(items)]
-        leads = np.full_like(tables.slots, UNTRACKED)
-        leads[items] = tables.slots[items] = slots
-        tables.owners[slots] = items
+        tables, size = self.tables, len(self._tree.table)
+        slots = self._changing[items] = np.flatnonzero(tables.owners == UNTRACKED)[: len(items)]
+        self._recount(items, self._sightings.take(self._changing, size) if self._sightings else np.arange(size), 1)
+        tables.slots[items], tables.owners[slots] = slots, items
 
-        unseen = int(tree.counts[items].sum())
-        mean_length = tree.counts[tables.owners[tables.owners != UNTRACKED]].sum() / len(tree.table)
-        on_rows = _rows_are_cheaper(len(items) * in_use, self.words, unseen * mean_length)
-        stop = len(tree.table)
-        while unseen:
-            start = max(0, stop - _SCAN_TRANSACTIONS)
-            selection, _ = _select(tree.read(tree.table[start:stop]), leads, others)
-            kernels.flip(tables.rows, selection, self._oldest + start)
+    def _recount(self, items: Longs, positions: Longs, sign: int) -> None:
+        """Put in or take out the bits and pairs of the changing `items`, which are in the transactions at `positions`."""
+        tables, counts, changing = self.tables, self._tree.counts, self._changing
+        own = np.zeros(len(tables.owners), np.bool_)
+        own[changing[items]] = True
+        occurrences, others = int(counts[items].sum()), tables.owners[tables.owners != UNTRACKED]
+        listed_pairs = occurrences * (occurrences / 2 + counts[others].sum()) / max(1, len(self._tree.table))
+        on_rows = _rows_are_cheaper(len(items) * (len(own) - len(items) / 2), self.words, listed_pairs)
+        if on_rows and sign < 0:
+            kernels.count_on_rows(tables, tables.rows, own, sign, self._floor)
+        for pane, some in self._read(positions):
+            selection, _ = _select(pane, changing)
+            kernels.flip(tables.rows, selection, some, self._oldest)
             if not on_rows:
-                kernels.count_listed(tables, selection, 1, self._floor)
-            unseen -= int((selection.bounds[:, kernels.LEADS_END] - selection.bounds[:, kernels.BEGIN]).sum())
-            stop = start
-        if on_rows:
-            admitted = np.zeros(len(tables.owners), np.bool_)
-            admitted[slots] = True
-            kernels.count_on_rows(tables, tables.rows, admitted, 1, self._floor)
+                rest = _select(pane, tables.slots)[0] if len(others) else _NO_SELECTION
+                kernels.count_listed(tables, selection, rest, sign, self._floor, self._cells)
+            if self._sightings and sign < 0:
+                self._sightings.note(pane, some, changing, with_slot=True)
+        if on_rows and sign > 0:
+            kernels.count_on_rows(tables, tables.rows, own, sign, self._floor)
+        changing[items] = UNTRACKED
+
+    def _read(self, positions: Longs) -> Iterator[tuple[Pane, Longs]]:
+        for start in range(0, len(positions), _SCAN_TRANSACTIONS):
+            some = positions[start : start + _SCAN_TRANSACTIONS]
+            yield self._tree.read(self._tree.table[some]), some
 
     def _grow(self, size: int) -> None:
         old = self.tables
@@ -152,11 +178,11 @@ class Index:
             after[tuple(map(slice, before.shape))] = before
 
 
-def _select(pane: Pane, leads: Ints, others: Ints) -> tuple[Selection, int]:
-    selection = Selection(np.empty(len(pane.items) + 1, np.int32), np.empty((pane.size, 3), np.int64))
-    return selection, kernels.select(pane, leads, others, selection)
+def _select(pane: Pane, slots: Ints) -> tuple[Selection, int]:
+    selection = Selection(np.empty(len(pane.items) + 1, np.int32), np.empty_like(pane.starts))
+    return selection, kernels.select(pane, slots, selection)
 
 
 def _rows_are_cheaper(cells: float, words: int, listed_pairs: float) -> bool:
-    """Compare the two ways to count pairs. One listed pair costs about as much as two vectors of a row."""
-    return cells * (3 + words / BLOCK / 2) < listed_pairs
+    """Compare the two ways to count pairs. One listed pair costs about as much as three vectors of a row."""
+    return cells * (1 + words / BLOCK / 3) < listed_pairs

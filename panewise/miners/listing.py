@@ -25,11 +25,14 @@ from panewise.miners.harvest import (
     Harvest,
     choose,
 )
+from panewise.miners.runs import copy_run
+from panewise.miners.sorting import sort_runs
 from panewise.vectors import ONE, lowest_bit, popcount
 
 _LENGTH_BITS = 6
 _DIGIT_BITS = 11
 _FEW = 12
+_OPTIONAL = 1 << 30
 
 
 class Itemsets(NamedTuple):
@@ -60,17 +63,17 @@ def items_of(harvest: Harvest, ids: int) -> Longs:
 def list_itemsets(harvest: Harvest, ranks: Ints, named: int) -> Itemsets:
     """Spell out the families. `ranks[item]` is the place of the item's name among `named` names."""
     state = harvest.state
-    families, items = harvest.families[: state[FAMILIES]], harvest.items
+    families, items = harvest.families[: state[FAMILIES]], harvest.items[: state[ITEMS]]
     counts = families[:, COUNT]
     highest = int(counts.max(initial=state[BAR]))
     span = highest - int(state[BAR])
     unfiltered = not state[TOP] and state[MIN_LENGTH] == 1 and state[MAX_LENGTH] >= named
     if unfiltered and span.bit_length() + _LENGTH_BITS + named <= 64:
-        keys = np.empty(state[TOTAL], np.uint64)
-        size = _pack(families, items, ranks, named, highest, keys)
-        keys.sort()
-        listed = _allocate(len(keys), size)
-        _unpack(keys, named, highest, listed)
+        packed = np.empty(state[TOTAL], np.uint64)
+        size = _pack(families, items, ranks, named, highest, packed)
+        packed.sort()
+        listed = _allocate(len(packed), size)
+        _unpack(packed, named, highest, listed)
         return listed
 
     widest = int(families[:, SIZE].max(initial=0))
@@ -84,7 +87,11 @@ def list_itemsets(harvest: Harvest, ranks: Ints, named: int) -> Itemsets:
     first_sets, first_items = starts_of(by_length), starts_of(by_length * np.arange(longest + 1))
     unsorted = _allocate(first_sets[-1], first_items[-1])
     cursors = np.stack((first_sets, first_items))
-    _expand(families, items, ranks, lengths, cursors, unsorted, np.empty((2, widest + 1), np.int32))
+    keys, ordered, scratch = (np.empty_like(items) for _ in range(3))
+    starts = np.append(families[:, START], len(items))
+    _key(families, items, ranks, keys)
+    sort_runs(keys, keys, starts, ordered, scratch)
+    _expand(families, ordered, lengths, cursors, unsorted, np.empty(widest + 1, np.int32))
 
     orders = np.empty((3, len(unsorted.counts)), np.int32)
     order = orders[_sort(unsorted, first_sets, named, highest, span, orders, np.empty(max(named, 2048) + 1, np.int32))]
@@ -165,46 +172,44 @@ def _count_members(families: Longs, lengths: _Lengths, by_length: Longs) -> None
             by_length[length] += min(choose(family[SIZE] - family[BASE], length - family[BASE]), lengths.most_each)
 
 
-@inner
-def _rank_in_order(items: Ints, ranks: Ints, out: Ints) -> None:
-    """Store the ranks of `items`, rising. Counting the lower ranks takes no branches."""
+@leaf
+def _key(families: Longs, items: Ints, ranks: Ints, keys: Ints) -> None:
+    """Key the items of each family by their ranks, the optional ones after the base."""
     for i in range(len(items)):
-        rank, lower = ranks[items[i]], 0
-        for j in range(len(items)):
-            lower += ranks[np.uint32(items[j])] < rank
-        out[lower] = rank
+        keys[i] = ranks[np.uint32(items[i])]
+    for f in range(len(families)):
+        for i in range(families[f, START] + families[f, BASE], families[f, START] + families[f, SIZE]):
+            keys[np.uint64(i)] += _OPTIONAL
 
 
 @leaf
-def _expand(
-    families: Longs, items: Ints, ranks: Ints, lengths: _Lengths, cursors: Longs, out: Itemsets, scratch: Ints
-) -> None:
+def _expand(families: Longs, keys: Ints, lengths: _Lengths, cursors: Longs, out: Itemsets, picks: Ints) -> None:
     """Write each family's members among the others of their length. `cursors` has the next itemset and item of each."""
-    ordered, picks = scratch[0], scratch[1]
     for f in range(len(families)):
         family = families[f]
-        start, fixed, size = family[START], family[BASE], family[SIZE]
-        _rank_in_order(items[start : start + fixed], ranks, ordered)
-        _rank_in_order(items[start + fixed : start + size], ranks, ordered[fixed:])
-        first, stop = _length_range(family, lengths)
-        for length in range(first, stop):
+        start, fixed, stop = family[START], family[BASE], family[START] + family[SIZE]
+        shortest, too_long = _length_range(family, lengths)
+        for length in range(shortest, too_long):
             chosen = length - fixed
             for i in range(chosen):
-                picks[i] = fixed + i
+                picks[i] = start + fixed + i
             for _ in range(lengths.most_each):
-                s, at = cursors[0, length], cursors[1, length]
-                cursors[0, length], cursors[1, length] = s + 1, at + length
+                s, at = np.uint64(cursors[0, length]), cursors[1, length]
+                cursors[0, length] += 1
+                cursors[1, length] += length
                 out.starts[s], out.counts[s] = at, family[COUNT]
-                b = p = 0
+                if not chosen:
+                    copy_run(out.items, at, keys, start, fixed)
+                    break
+                b, p = start, 0
+                picks[chosen] = start
                 for i in range(length):
-                    if p == chosen or (b < fixed and ordered[b] < ordered[picks[p]]):
-                        out.items[at + i] = ordered[b]
-                        b += 1
-                    else:
-                        out.items[at + i] = ordered[picks[p]]
-                        p += 1
+                    own = keys[np.uint64(b)] if b < start + fixed else _OPTIONAL
+                    picked = keys[np.uint32(picks[p])] ^ _OPTIONAL
+                    out.items[np.uint64(at + i)] = min(own, picked)
+                    b, p = b + (own < picked), p + (own >= picked)
                 p = chosen - 1
-                while p >= 0 and picks[p] == size - chosen + p:
+                while p >= 0 and picks[p] == stop - chosen + p:
                     p -= 1
                 if p < 0:
                     break
@@ -278,7 +283,7 @@ def _reorder(itemsets: Itemsets, order: Ints, out: Itemsets) -> None:
     end = 0
     for i in range(len(order)):
         s = np.uint32(order[i])
-        for at in range(itemsets.starts[s], itemsets.starts[s + 1]):
-            out.items[np.uint64(end)] = itemsets.items[np.uint64(at)]
-            end += 1
+        start, size = itemsets.starts[s], itemsets.starts[s + 1] - itemsets.starts[s]
+        copy_run(out.items, end, itemsets.items, start, size)
+        end += size
         out.starts[i + 1], out.counts[i] = end, itemsets.counts[s]

@@ -7,12 +7,14 @@ import numpy as np
 from panewise.arrays import Flags, Ints, Longs, Words
 from panewise.jit import inner, leaf
 from panewise.miners.miner import Pane
-from panewise.vectors import ONE, count_both
+from panewise.miners.runs import pair_run
+from panewise.vectors import ONE, count_both, prefetch
 
 UNTRACKED = -1
 
-BEGIN, LEADS_END, END = range(3)
-"""Columns of Selection.bounds."""
+CELLS = 1 << 13
+"""Room for the cells that `count_listed` changes at one go: more than there are slots."""
+_AHEAD = 32
 
 
 class Tables(NamedTuple):
@@ -31,10 +33,10 @@ class Tables(NamedTuple):
 
 
 class Selection(NamedTuple):
-    """Transactions as slots. The *leads*, whose bits and pairs are to change, come first in each."""
+    """Transactions as runs of slots."""
 
     slots: Ints
-    bounds: Longs
+    starts: Longs
 
 
 @inner
@@ -57,87 +59,81 @@ def _toggle(links: Words, a: int, b: int) -> None:
 
 
 @leaf
-def select(pane: Pane, leads: Ints, others: Ints, out: Selection) -> int:
-    """Turn items into slots by two maps, of which `others` may be empty. Return the number of pairs with a lead."""
+def select(pane: Pane, slots: Ints, out: Selection) -> int:
+    """Keep the items that have one of the `slots`. Return the number of pairs among them."""
     end = pairs = 0
-    for t in range(len(out.bounds)):
-        items = pane.items[pane.starts[t] : pane.starts[t + 1]]
+    out.starts[0] = 0
+    for t in range(len(pane.starts) - 1):
         begin = end
-        for i in range(len(items)):
-            slot = leads[items[i]]
-            out.slots[end] = slot
+        for i in range(pane.starts[t], pane.starts[t + 1]):
+            slot = slots[np.uint32(pane.items[np.uint64(i)])]
+            out.slots[np.uint64(end)] = slot
             end += slot != UNTRACKED
-        middle = end
-        if middle > begin and len(others):
-            for i in range(len(items)):
-                slot = others[items[i]]
-                out.slots[end] = slot
-                end += slot != UNTRACKED
-        out.bounds[t, BEGIN], out.bounds[t, LEADS_END], out.bounds[t, END] = begin, middle, end
-        pairs += (middle - begin) * (2 * end - middle - begin - 1) >> 1
+        out.starts[t + 1] = end
+        pairs += (end - begin) * (end - begin - 1) >> 1
     return pairs
 
 
 @leaf
-def flip(rows: Words, selection: Selection, position: int) -> None:
-    """Flip the leads' bits for consecutive transactions, the first of them at `position` of the ring."""
-    slots, bounds = selection
+def flip(rows: Words, selection: Selection, positions: Longs, origin: int) -> None:
+    """Flip the bits of some transactions, whose `positions` count from the ring's bit `origin`."""
+    slots, starts = selection
     ring = 64 * rows.shape[1]
-    position %= ring
-    for t in range(len(bounds)):
-        word, mask = position >> 6, bit(position)
-        for i in range(bounds[t, BEGIN], bounds[t, LEADS_END]):
-            rows[np.uint32(slots[i]), word] ^= mask
-        position = position + 1 if position + 1 < ring else 0
+    origin %= ring
+    for t in range(len(positions)):
+        position = origin + positions[t]
+        position -= ring * (position >= ring)
+        word, mask = np.uint64(position >> 6), bit(position)
+        for i in range(starts[t], starts[t + 1]):
+            rows[np.uint32(slots[np.uint64(i)]), word] ^= mask
+
+
+@inner
+def _change_cells(tables: Tables, cells: Ints, size: int, sign: int, floor: int) -> None:
+    pairs, edge = tables.pairs, floor if sign > 0 else floor - 1
+    for i in range(size):
+        prefetch(pairs, cells[i + _AHEAD])
+        at = np.uint32(cells[i])
+        pairs[at] += sign
+        if pairs[at] == edge:
+            high = int(np.sqrt(2.0 * at + 0.25) + 0.5)
+            _toggle(tables.links, high, at - cell(high, 0))
 
 
 @leaf
-def count_listed(tables: Tables, selection: Selection, sign: int, floor: int) -> None:
-    """Add `sign` to the count of every pair with a lead, transaction by transaction."""
-    slots, bounds = selection
-    pairs = tables.pairs
-    edge = floor if sign > 0 else floor - 1
-    for t in range(len(bounds)):
-        listed = slots[bounds[t, BEGIN] : bounds[t, END]]
-        for i in range(bounds[t, LEADS_END] - bounds[t, BEGIN]):
-            a = listed[i]
-            later = listed[i + 1 :]
-            for j in range(len(later)):
-                at = np.uint64(cell(a, later[j]))
-                pairs[at] += sign
-                if pairs[at] == edge:
-                    _toggle(tables.links, a, later[j])
+def count_listed(tables: Tables, own: Selection, others: Selection, sign: int, floor: int, cells: Ints) -> None:
+    """Add `sign` to each pair within a transaction's `own` slots, and between those and its `others`, if any.
+
+    The cells are listed first, so that the misses in a large triangle overlap.
+    """
+    size = 0
+    for t in range(len(own.starts) - 1):
+        end = own.starts[t + 1]
+        first, more = (others.starts[t], others.starts[t + 1] - others.starts[t]) if len(others.slots) else (0, 0)
+        for i in range(own.starts[t], end):
+            if size + end - i + more > len(cells) - _AHEAD:
+                _change_cells(tables, cells, size, sign, floor)
+                size = 0
+            slot = own.slots[np.uint64(i)]
+            pair_run(cells, size, own.slots, i + 1, end - i - 1, slot)
+            size += end - i - 1
+            pair_run(cells, size, others.slots, first, more, slot)
+            size += more
+    _change_cells(tables, cells, size, sign, floor)
 
 
 @leaf
-def count_on_rows(tables: Tables, rows: Words, leads: Flags, sign: int, floor: int) -> None:
-    """Add `sign` times its count on `rows` to the count of every pair with a lead."""
-    owners, pairs = tables.owners, tables.pairs
-    for a in range(len(leads)):
-        if not leads[a]:
-            continue
-        row = rows[a]
-        for b in range(len(leads)):
-            if b == a or (b > a and leads[b]) or owners[b] == UNTRACKED:
-                continue
-            at = cell(a, b)
-            before = pairs[at]
-            pairs[at] += sign * count_both(row, rows[b])
-            if (before < floor) != (pairs[at] < floor):
-                _toggle(tables.links, a, b)
-
-
-@leaf
-def release(tables: Tables, slots: Ints, floor: int) -> None:
-    """Clear the pairs of some slots."""
-    pairs = tables.pairs
-    for b in range(len(tables.owners)):
-        for i in range(len(slots)):
-            a = slots[i]
-            if a != b:
-                if pairs[cell(a, b)] >= floor:
+def count_on_rows(tables: Tables, rows: Words, own: Flags, sign: int, floor: int) -> None:
+    """Add `sign` times its count on `rows` to each pair with one of the `own` slots."""
+    for a in range(1, len(own)):
+        row, counts = rows[a], tables.pairs[cell(a, 0) : cell(a, 0) + a]
+        whole = own[a]
+        for b in range(a):
+            if whole or own[b]:
+                before = counts[b]
+                counts[b] += sign * count_both(row, rows[b])
+                if (before < floor) != (counts[b] < floor):
                     _toggle(tables.links, a, b)
-                pairs[cell(a, b)] = 0
 
 
 @leaf

@@ -1,7 +1,12 @@
 """Sorts for kernels that may not allocate."""
 
+import numpy as np
+
 from panewise.arrays import Ints, Longs
-from panewise.jit import inner
+from panewise.jit import inner, leaf
+from panewise.miners.runs import rank_run
+
+_LONG_RUN = 1024
 
 
 @inner
@@ -20,3 +25,20 @@ def sort_by_key(values: Ints, keys: Ints | Longs) -> None:
                 to -= gap
             values[to] = value
         gap //= 3
+
+
+@leaf
+def sort_runs(values: Ints, keys: Ints, starts: Longs, out: Ints, scratch: Ints) -> None:
+    """Store each run of `values` in the order of its `keys`, which are distinct within it. `scratch` is as long."""
+    for run in range(len(starts) - 1):
+        begin, end = starts[run], starts[run + 1]
+        if end - begin <= _LONG_RUN:
+            rank_run(scratch, keys, begin, end)
+            continue
+        for i in range(begin, end):
+            out[i] = i
+        sort_by_key(out[begin:end], keys)
+        for i in range(begin, end):
+            scratch[out[i]] = i
+    for i in range(len(values)):
+        out[np.uint32(scratch[i])] = values[i]

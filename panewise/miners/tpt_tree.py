@@ -8,13 +8,14 @@ from panewise.arrays import Ints, grown
 from panewise.errors import InputError
 from panewise.miners import tpt_nodes as kernels
 from panewise.miners.miner import Pane
+from panewise.miners.sorting import sort_runs
 from panewise.miners.tpt_nodes import (
+    BRANCH,
     COLUMNS,
     LABELS_END,
     LABELS_LIVE,
     LAST_KEY,
     LAST_PLACE,
-    LENGTH,
     LIVE,
     PARENT,
     STATE_SIZE,
@@ -22,7 +23,6 @@ from panewise.miners.tpt_nodes import (
     TOP,
     Tree,
 )
-from panewise.vectors import LANES
 
 MAX_OCCURRENCES = 1_000_000_000
 """Items in one window, repeats included. Node fields are 32 bits wide."""
@@ -72,7 +72,7 @@ class TptTree:
             self._place_by(np.bincount(pane.items, minlength=len(self.counts)).astype(np.int32))
         elif self.tree.state[LAST_PLACE] + len(pane.items) >= LAST_KEY or self._reconstruction_pays():
             self.reconstruct()
-        self._append_row(self._insert(pane))
+        self._append_row(self._insert(pane, all_placed=not self.occurrences))
         self.occurrences += len(pane.items)
         self._untried += pane.size
 
@@ -88,7 +88,7 @@ class TptTree:
     def read(self, tails: Ints) -> Pane:
         """Return the transactions that end at some tail nodes."""
         starts = np.empty(len(tails) + 1, np.int64)
-        kernels.measure(self.tree.nodes, tails, starts)
+        kernels.measure(self.tree, tails, starts)
         pane = Pane(np.empty(starts[-1], np.int32), starts)
         kernels.read(self.tree, tails, pane)
         return pane
@@ -99,7 +99,7 @@ class TptTree:
         The table is not touched: each old tail node becomes a virtual node that points to the new one.
         """
         nodes = self.tree.nodes[: self.tree.state[TOP] + 1]
-        old = np.flatnonzero((nodes[:, LENGTH] > 0) & (nodes[:, TAIL] > 0)).astype(np.int32)
+        old = np.flatnonzero((nodes[1:, BRANCH] >= 0) & (nodes[1:, TAIL] > 0)).astype(np.int32) + 1
         paths = self.read(old)
         kernels.uproot(self.tree)
         self.tree.buckets.fill(0)
@@ -119,7 +119,6 @@ class TptTree:
         stored = []
         for weights in LAST_KEY - self.tree.places, self.counts:
             trial = TptTree()
-            trial.longest = self.longest
             trial._make_room_for_items(len(weights))
             trial._place_by(weights * (self.counts > 0))
             trial._insert(sample)
@@ -128,7 +127,6 @@ class TptTree:
 
     def _place_by(self, weights: Ints) -> None:
         present = np.flatnonzero(weights)
-        self.tree.places.fill(0)
         self.tree.places[present[np.argsort(-weights[present])]] = np.arange(1, len(present) + 1)
         self.tree.state[LAST_PLACE] = len(present)
 
@@ -136,20 +134,22 @@ class TptTree:
         if ids > len(self.counts):
             self.tree = self.tree._replace(places=grown(self.tree.places, ids), counts=grown(self.counts, ids))
 
-    def _insert(self, pane: Pane) -> Ints:
+    def _insert(self, pane: Pane, all_placed: bool = True) -> Ints:
         tree = self.tree
-        # A transaction makes at most two nodes: a split and a leaf.
-        if (needed := self.nodes + 2 * pane.size + 1) > len(tree.nodes):
+        if (needed := self.nodes + pane.size + 1) > len(tree.nodes):
             nodes = grown(tree.nodes, needed)
-            tree = tree._replace(nodes=nodes, buckets=np.zeros(2 * len(nodes), np.int32))
+            tree = tree._replace(nodes=nodes, buckets=np.zeros(3 * len(nodes), np.int32))
             kernels.rehash(tree)
         if tree.state[LABELS_END] + len(pane.items) > len(tree.labels):
             labels = np.empty(min(2 * int(tree.state[LABELS_LIVE]) + 4 * len(pane.items), LAST_KEY), np.int32)
             kernels.pack_labels(tree, labels)
             tree = tree._replace(labels=labels)
         self.tree = tree
+        keys, ordered, scratch = (np.empty_like(pane.items) for _ in range(3))
+        kernels.place(tree, pane.items, keys, all_placed)
+        sort_runs(pane.items, keys, pane.starts, ordered, scratch)
         tails = np.empty(pane.size, np.int32)
-        kernels.insert(tree, pane, tails, np.empty((2, self.longest + LANES), np.int32))
+        kernels.insert(tree, Pane(ordered, pane.starts), tails, np.empty((3, pane.size), np.int32))
         return tails
 
     def _append_row(self, tails: Ints) -> None:

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import orjson
 
+from panewise.arrays import Longs
 from panewise.miners.listing import Itemsets
 from panewise.miners.rules import Rules
-from panewise.worker.spelling import Lines, itemset_lines, json_names, json_rule_lines
+from panewise.worker.spelling import Lines, itemset_lines, itemset_starts, itemset_text, json_names, json_rule_lines
 from panewise.worker.vocabulary import Names
 
 FORMAT_VERSION = 1
@@ -48,28 +49,28 @@ class Result:
 
     def parts(self, max_bytes: int = PART_BYTES) -> list[bytes]:
         """Return the JSON records: the itemsets and then the rules, as many in each as fit `max_bytes`, or else one."""
-        names = json_names(self._names)
-        lists = {b'"itemsets":[': itemset_lines(self.itemsets, names)}
-        if self.rules is not None:
-            lists[b'"rules":['] = json_rule_lines(self.rules, self.itemsets, names)
-        header = orjson.dumps(self.header)[:-1]
-        cuts = _cut(list(lists.values()), max_bytes - len(header) - _FRAME_BYTES)
+        names, header = json_names(self._names), orjson.dumps(self.header)[:-1]
+        starts = itemset_starts(self.itemsets, names)
+        rules = None if self.rules is None else json_rule_lines(self.rules, self.itemsets, names)
+        cuts = _cut([starts, rules.starts] if rules else [starts], max_bytes - len(header) - _FRAME_BYTES)
         records = []
         for part, (begins, ends) in enumerate(pairwise(cuts), 1):
-            pieces: list[bytes | memoryview] = [header, b',"part":%d,"parts":%d' % (part, len(cuts) - 1)]
-            for (field, lines), begin, end in zip(lists.items(), begins, ends, strict=True):
-                pieces += b",", field, lines.text.data[lines.starts[begin] : lines.starts[end]][:-1], b"]"
-            records.append(b"".join([*pieces, b"}"]))
+            # Each part is written on its own, so that it is still in the CPU's cache when it is joined.
+            text = itemset_text(self.itemsets, names, starts, begins[0], ends[0])
+            pieces = [header, b',"part":%d,"parts":%d,"itemsets":[' % (part, len(cuts) - 1), text[:-1].data]
+            if rules:
+                pieces += b'],"rules":[', rules.text[rules.starts[begins[1]] : rules.starts[ends[1]]][:-1].data
+            records.append(b"".join([*pieces, b"]}"]))
         return records
 
 
-def _cut(lists: list[Lines], room: int) -> list[list[int]]:
-    """Return, for each border between parts, how many lines of each list come before it."""
-    sizes = [len(lines.starts) - 1 for lines in lists]
+def _cut(lists: list[Longs], room: int) -> list[list[int]]:
+    """Return, for each border between parts, how many lines of each list, given by their starts, come before it."""
+    sizes = [len(starts) - 1 for starts in lists]
     cuts = [[0] * len(lists)]
     while len(cuts) == 1 or cuts[-1] != sizes:
         cut, left = cuts[-1].copy(), room
-        for i, (_, starts) in enumerate(lists):
+        for i, starts in enumerate(lists):
             begin = cut[i]
             fitting = int(np.searchsorted(starts, starts[begin] + left, "right")) - 1
             cut[i] = min(max(fitting, begin + (left == room)), sizes[i])

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import orjson
 
-from panewise.arrays import Bytes, Floats, Ints, Longs
+from panewise.arrays import Bytes, Floats, Longs
 from panewise.jit import inner, leaf
 from panewise.miners.listing import Itemsets
 from panewise.miners.rules import Rules
-from panewise.vectors import CHUNK, copy_chunk
+from panewise.vectors import CHUNK, ONE, copy_chunk
 from panewise.worker.vocabulary import Names
 
 _COMMA, _ZERO = b",0"
@@ -42,11 +42,24 @@ def itemset_lines(itemsets: Itemsets, names: Names, frame: Names = _JSON_ITEMSET
 
     Each name ends with a separator of so many bytes, which is left off the last.
     """
-    rows = len(itemsets.counts)
-    size = _size(names.starts, itemsets.items) + rows * (int(frame.starts[-1]) + _DIGITS)
-    lines = Lines(np.empty(size + CHUNK, np.uint8), np.zeros(rows + 1, np.int64))
-    _write_itemsets(itemsets, names, frame, separator, np.empty(len(frame.text) + _DIGITS, np.uint8), lines)
-    return Lines(lines.text[: lines.starts[-1]], lines.starts)
+    starts = itemset_starts(itemsets, names, frame, separator)
+    return Lines(itemset_text(itemsets, names, starts, 0, len(itemsets.counts), frame, separator), starts)
+
+
+def itemset_starts(itemsets: Itemsets, names: Names, frame: Names = _JSON_ITEMSET, separator: int = 1) -> Longs:
+    """Return the `starts` of `itemset_lines`."""
+    starts = np.empty_like(itemsets.starts)
+    _measure(itemsets, names.starts[1:] - names.starts[:-1], int(frame.starts[-1]) - separator, starts)
+    return starts
+
+
+def itemset_text(
+    itemsets: Itemsets, names: Names, starts: Longs, first: int, stop: int, frame: Names = _JSON_ITEMSET, separator: int = 1
+) -> Bytes:
+    """Return the text of some of the `itemset_lines`."""
+    text = np.empty(starts[stop] - starts[first] + separator + CHUNK, np.uint8)
+    some = Itemsets(itemsets.items, itemsets.starts[first:], itemsets.counts[first:stop])
+    return text[: _write_itemsets(some, names, frame, separator, np.empty(len(frame.text) + _DIGITS, np.uint8), text)]
 
 
 def json_rule_lines(rules: Rules, itemsets: Itemsets, names: Names) -> Lines:
@@ -79,8 +92,8 @@ def _put_bytes(out: Bytes, at: int, text: Bytes, begin: int, size: int) -> int:
 
 @inner
 def _put(out: Bytes, at: int, names: Names, index: int) -> int:
-    begin = names.starts[np.uint32(index)]
-    return _put_bytes(out, at, names.text, begin, names.starts[np.uint32(index + 1)] - begin)
+    own = np.uint32(index)
+    return _put_bytes(out, at, names.text, names.starts[own], names.starts[own + ONE] - names.starts[own])
 
 
 @inner
@@ -118,27 +131,33 @@ def _quote(names: Names, escaped: Names, out: Names) -> None:
 
 
 @leaf
-def _size(starts: Longs, items: Ints) -> int:
-    size = 0
-    for i in range(len(items)):
-        size += starts[np.uint32(items[i] + 1)] - starts[np.uint32(items[i])]
-    return size
+def _measure(itemsets: Itemsets, sizes: Longs, frame: int, out: Longs) -> None:
+    items, starts, counts = itemsets
+    out[0] = end = 0
+    digits, lowest = _DIGITS, 10 ** (_DIGITS - 1)
+    for s in range(len(counts)):
+        while counts[s] < lowest:
+            digits, lowest = digits - 1, lowest // 10
+        at = starts[s]
+        while at < starts[s + 1]:
+            out[s + 1] = end = end + sizes[np.uint32(items[np.uint64(at)])]
+            at += 1
+        out[s + 1] = end = end + frame + digits
 
 
 @leaf
-def _write_itemsets(itemsets: Itemsets, names: Names, frame: Names, separator: int, tail: Bytes, out: Lines) -> None:
+def _write_itemsets(itemsets: Itemsets, names: Names, frame: Names, separator: int, tail: Bytes, out: Bytes) -> int:
     items, starts, counts = itemsets
     at = tail_size = tail_count = 0
     for s in range(len(counts)):
         if counts[s] != tail_count:
             tail_count = counts[s]
             tail_size = _put(tail, _put_count(tail, _put(tail, 0, frame, _MIDDLE), tail_count), frame, _CLOSING)
-        at = _put(out.text, at, frame, _OPENING)
-        own = items[starts[s] : starts[s + 1]]
-        for i in range(len(own)):
-            at = _put(out.text, at, names, own[i])
-        at = _put_bytes(out.text, at - separator, tail, 0, tail_size)
-        out.starts[s + 1] = at
+        at = _put(out, at, frame, _OPENING)
+        for i in range(starts[s], starts[s + 1]):
+            at = _put(out, at, names, items[np.uint64(i)])
+        at = _put_bytes(out, at - separator, tail, 0, tail_size)
+    return at
 
 
 @leaf
