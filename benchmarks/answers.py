@@ -24,7 +24,9 @@ def _top_ratio(case: Case) -> float:
         def threshold(self, transactions: int) -> int:
             return next(counts)
 
-    rounds = [[mean([s for s, _, _ in slides(case, query, panes)][1:]) for query in (Told(), top)] for _ in range(_ROUNDS)]
+    rounds = [
+        [mean([s for s, _, _ in slides(case, query, panes)][1:]) for query in (Told(), top)] for _ in range(_ROUNDS)
+    ]
     plain, ranked = map(min, zip(*rounds, strict=True))
     return float(plain / ranked)
 
@@ -44,7 +46,9 @@ def main() -> None:
                 cells.append(f"{_top_ratio(case):.2f}x")
                 continue
             rules = answer == "rules"
-            result = race(case, replace(plain, kind="all" if rules else answer, rules=rules, min_confidence=Fraction(4, 5)))
+            result = race(
+                case, replace(plain, kind="all" if rules else answer, rules=rules, min_confidence=Fraction(4, 5))
+            )
             cells.append(f"{1000 * mean(result.ours):.1f} ms, {result.ratio:.1f}x")
         print(f"| {case.label} | {' | '.join(cells)} |", flush=True)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+
 from panewise.producers.generate import DRIFT_PERIOD, generate
 
 Rows = list[list[int]]

@@ -49,7 +49,9 @@ def timed(work: Callable[[], Value]) -> tuple[float, Value]:
 
 def panes_of(case: Case) -> Iterator[Baskets]:
     rows = rows_of(case.data)
-    for start in range(0, min(len(rows) - case.pane_size + 1, case.size + MOST_SLIDES * case.pane_size), case.pane_size):
+    for start in range(
+        0, min(len(rows) - case.pane_size + 1, case.size + MOST_SLIDES * case.pane_size), case.pane_size
+    ):
         yield Baskets.of([list(map(str, row)) for row in rows[start : start + case.pane_size]])
 
 

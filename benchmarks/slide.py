@@ -42,7 +42,9 @@ def _summarise(races: dict[Case, Race]) -> None:
         print(f"| A slide at 1000 panes against one at 100 | at most 1.5x | {growth:.2f}x |")
     for case, result in races.items():
         if case.group == "million":
-            print(f"| Peak memory of the million-transaction window | at most 400 MB | {_peak_megabytes(case):.0f} MB |")
+            print(
+                f"| Peak memory of the million-transaction window | at most 400 MB | {_peak_megabytes(case):.0f} MB |"
+            )
         if case.group == "drift":
             worst = f"{1000 * max(result.ours):.1f} ms against {1000 * max(result.theirs):.1f} ms"
             print(f"| Worst slide: {case.data} | no slower than the peer's | {worst} |")
@@ -74,7 +76,9 @@ def main() -> None:
     for case in CASES:
         if {case.group, "all"} & set(arguments.groups):
             races[case] = result = race(case, _query(case))
-            times = " | ".join(f"{1000 * value:.2f}" for value in (result.first, mean(result.ours), mean(result.theirs)))
+            times = " | ".join(
+                f"{1000 * value:.2f}" for value in (result.first, mean(result.ours), mean(result.theirs))
+            )
             figures = f"{median(result.itemsets):,.0f} | {times} | {result.peer} | {result.ratio:.1f}x"
             print(f"| {case.group} | {case.label} | {figures} | {_target(case)}x |", flush=True)
     _summarise(races)

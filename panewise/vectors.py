@@ -32,7 +32,7 @@ def row_words(bits: int) -> int:
 def bit_rows(rows: int, words: int, allocate: Callable[[int, type[np.uint64]], Words] = np.zeros) -> Words:
     """Return a matrix of bit rows that start on cache lines."""
     flat = allocate(rows * words + BLOCK, np.uint64)
-    skip = -addressof(c_char.from_buffer(flat)) // 8 % BLOCK
+    skip = -addressof(c_char.from_buffer(flat.data)) // 8 % BLOCK
     return flat[skip : skip + rows * words].reshape(rows, words)
 
 

@@ -22,7 +22,9 @@ print(call(), sum(call.stats.cache_hits.values()))
 
 
 def python(*arguments, cwd=None, **variables):
-    done = subprocess.run([sys.executable, *arguments], cwd=cwd, env=os.environ | variables, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, *arguments], cwd=cwd, env=os.environ | variables, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout.strip()
 

@@ -1,5 +1,6 @@
 """Headers, parts and memory of the pipeline."""
 
+import gc
 import random
 import tracemalloc
 
@@ -87,6 +88,8 @@ def test_memory_is_flat_under_ever_new_names():
         pipeline.slide()
         if pipeline.full:
             assert pipeline.result(pane).size > 800
-        sizes.append(tracemalloc.get_traced_memory()[0])
+        if pane % 10 == 0:
+            gc.collect()
+            sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert max(sizes[230:]) < 1.02 * max(sizes[30:130])
+    assert max(sizes[23:]) < 1.02 * max(sizes[3:13])

@@ -102,21 +102,15 @@ class Cofi2:
         progress[LONGEST] = tree.longest
         carry, progress[NOTED] = memo.open(long_window and kind != MAXIMAL and not len(required), depth)
         self._joint = grown(self._joint, len(counts))
-        by_depth = np.empty((depth, LEVEL_COLUMNS), np.int64), np.empty(depth, np.int32)
-        rest = *np.empty((2, len(frequent) + 1), np.int32), bit_rows(depth, index.words, np.empty)
+        partners, extras, candidates = np.empty((3, len(frequent) + 1), np.int32)
+        levels, base = np.empty((depth, LEVEL_COLUMNS), np.int64), np.empty(depth, np.int32)
+        window_rows, positions = bit_rows(depth, index.words, np.empty), np.empty(index.capacity // 3, np.int32)
         while True:
             forest = Forest(
-                progress,
-                roots,
-                required[1:],
-                keys,
-                counts,
-                np.empty(len(frequent) + 1, np.int32),
-                self._joint,
-                np.empty(index.capacity // 3, np.int32),
-                self._projected,
+                progress, roots, required[1:], keys, counts, partners, self._joint, positions, self._projected
             )
-            search_forest(harvest, forest, index.tables, self._lists, Work(self._siblings, *by_depth, *rest), carry)
+            work = Work(self._siblings, levels, base, extras, candidates, window_rows)
+            search_forest(harvest, forest, index.tables, self._lists, work, carry)
             if progress[NEXT_ROOT] == len(roots):
                 break
             self._siblings = roomy(self._siblings, progress[SIBLINGS_NEEDED])

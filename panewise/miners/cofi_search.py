@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panewise.arrays import Ints, Longs, Words
+from panewise.arrays import Ints, Longs, Words, unsigned
 from panewise.jit import inner
 from panewise.miners.harvest import ALL, BAR, FREQUENT, KIND, MAX_LENGTH, MAXIMAL, MIN_LENGTH, Harvest, keep
 from panewise.miners.pairs import UNTRACKED, bit
@@ -146,8 +146,8 @@ def search_tree(
         first_note = noted
         covered = False
         for c in range(candidates):
-            j = np.uint32(work.candidates[c])
-            other = np.uint32(siblings[j, SLOT])
+            j = unsigned(work.candidates[c])
+            other = unsigned(siblings[j, SLOT])
             key = siblings[j, KEY]
             while before[known, MEMO_KEY] < key:
                 known += ONE

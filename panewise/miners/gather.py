@@ -55,7 +55,7 @@ class Gatherer:
             start = max(min_count, start // 2)
 
     def _first_guess(self, min_count: int) -> int:
-        """Return a count that the answer is likely to reach. A search from too low a count builds too large an index."""
+        """Return a count that the answer is likely to reach. Too low a start builds too large an index."""
         if self._last_bar is not None:
             return self._last_bar - 1 - self._last_bar // 16
         counts = self._miner.counts

@@ -1,6 +1,6 @@
 """An index over the window's frequent items, derived from the TPT-tree and kept up to date from the panes alone.
 
-The tree is read again only for an item that has just become frequent, or rare. Its size is in proportion to the window's:
+The tree is read again only for an item that has just become frequent, or rare. The size follows the window's:
 where more items are frequent than it has room for, the rarest stay untracked, and the search projects them by lists.
 """
 
@@ -73,7 +73,7 @@ class Index:
             self.tables.links.fill(0)
             kernels.link(self.tables, min_count)
         counts, slots, owners = self._tree.counts, self.tables.slots, self.tables.owners
-        missing = frequent[slots[frequent] == UNTRACKED]
+        missing: Longs = frequent[slots[frequent] == UNTRACKED]
         crowded = np.count_nonzero(owners != UNTRACKED) > 3 * len(frequent) + _SPARE_SLOTS
         if not crowded and (not len(missing) or counts[missing].max() < self._lowest_with_room(frequent)):
             return missing[:0]
@@ -84,7 +84,7 @@ class Index:
         lowest = self._lowest_with_room(near)
         tracked = owners[owners != UNTRACKED]
         self._drop(tracked[counts[tracked] < max(late, lowest)].astype(np.int64))
-        new = near[(counts[near] >= max(early, lowest)) & (slots[near] == UNTRACKED)]
+        new: Longs = near[(counts[near] >= max(early, lowest)) & (slots[near] == UNTRACKED)]
         if sparse and self._oldest and not self._sightings:
             self._sightings = Sightings()
             for pane, positions in self._read(np.arange(len(self._tree.table))):
@@ -139,7 +139,7 @@ class Index:
         tables.slots[items], tables.owners[slots] = slots, items
 
     def _recount(self, items: Longs, positions: Longs, sign: int) -> None:
-        """Put in or take out the bits and pairs of the changing `items`, which are in the transactions at `positions`."""
+        """Put in or take out the bits and pairs of the changing `items`, whose transactions are at `positions`."""
         tables, counts, changing = self.tables, self._tree.counts, self._changing
         own = np.zeros(len(tables.owners), np.bool_)
         own[changing[items]] = True
@@ -174,8 +174,9 @@ class Index:
             np.zeros(size * (size - 1) // 2, np.int32),
             bit_rows(size, row_words(size)),
         )
-        for before, after in zip(old[1:], new[1:], strict=True):
-            after[tuple(map(slice, before.shape))] = before
+        had = len(old.owners)
+        new.owners[:had], new.rows[:had], new.pairs[: len(old.pairs)] = old.owners, old.rows, old.pairs
+        new.links[:had, : old.links.shape[1]] = old.links
 
 
 def _select(pane: Pane, slots: Ints) -> tuple[Selection, int]:

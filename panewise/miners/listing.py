@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panewise.arrays import Flags, Ints, Longs, Words, starts_of
+from panewise.arrays import Flags, Ints, Longs, Words, starts_of, unsigned
 from panewise.jit import inner, leaf
 from panewise.miners.harvest import (
     BAR,
@@ -176,7 +176,7 @@ def _count_members(families: Longs, lengths: _Lengths, by_length: Longs) -> None
 def _key(families: Longs, items: Ints, ranks: Ints, keys: Ints) -> None:
     """Key the items of each family by their ranks, the optional ones after the base."""
     for i in range(len(items)):
-        keys[i] = ranks[np.uint32(items[i])]
+        keys[i] = ranks[unsigned(items[i])]
     for f in range(len(families)):
         for i in range(families[f, START] + families[f, BASE], families[f, START] + families[f, SIZE]):
             keys[np.uint64(i)] += _OPTIONAL
@@ -205,7 +205,7 @@ def _expand(families: Longs, keys: Ints, lengths: _Lengths, cursors: Longs, out:
                 picks[chosen] = start
                 for i in range(length):
                     own = keys[np.uint64(b)] if b < start + fixed else _OPTIONAL
-                    picked = keys[np.uint32(picks[p])] ^ _OPTIONAL
+                    picked = keys[unsigned(picks[p])] ^ _OPTIONAL
                     out.items[np.uint64(at + i)] = min(own, picked)
                     b, p = b + (own < picked), p + (own >= picked)
                 p = chosen - 1
@@ -224,14 +224,14 @@ def _distribute(source: Ints, target: Ints, digits: Ints, places: Ints) -> None:
     for d in range(len(places)):
         places[d] = 0
     for i in range(len(source)):
-        places[np.uint32(digits[i] + 1)] += 1
+        places[unsigned(digits[i] + 1)] += 1
     total = 0
     for d in range(len(places)):
         total += places[d]
         places[d] = total
     for i in range(len(source)):
-        digit = np.uint32(digits[i])
-        target[np.uint32(places[digit])] = source[i]
+        digit = unsigned(digits[i])
+        target[unsigned(places[digit])] = source[i]
         places[digit] += 1
 
 
@@ -240,7 +240,7 @@ def _precedes(items: Ints, a: int, b: int) -> bool:
     """Compare two different itemsets of one length, by where they start."""
     while items[a] == items[b]:
         a, b = a + 1, b + 1
-    return items[a] < items[b]  # type: ignore[no-any-return]
+    return bool(items[a] < items[b])
 
 
 @leaf
@@ -271,7 +271,7 @@ def _sort(
     while span >> shift:
         source = orders[result]
         for i in range(len(source)):
-            digits[i] = (highest - counts[np.uint32(source[i])]) >> shift & (1 << _DIGIT_BITS) - 1
+            digits[i] = (highest - counts[unsigned(source[i])]) >> shift & (1 << _DIGIT_BITS) - 1
         result ^= 1
         _distribute(source, orders[result], digits, places[: min(span >> shift, (1 << _DIGIT_BITS) - 1) + 2])
         shift += _DIGIT_BITS
@@ -282,7 +282,7 @@ def _sort(
 def _reorder(itemsets: Itemsets, order: Ints, out: Itemsets) -> None:
     end = 0
     for i in range(len(order)):
-        s = np.uint32(order[i])
+        s = unsigned(order[i])
         start, size = itemsets.starts[s], itemsets.starts[s + 1] - itemsets.starts[s]
         copy_run(out.items, end, itemsets.items, start, size)
         end += size

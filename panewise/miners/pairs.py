@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panewise.arrays import Flags, Ints, Longs, Words
+from panewise.arrays import Flags, Ints, Longs, Words, unsigned
 from panewise.jit import inner, leaf
 from panewise.miners.miner import Pane
 from panewise.miners.runs import pair_run
@@ -66,7 +66,7 @@ def select(pane: Pane, slots: Ints, out: Selection) -> int:
     for t in range(len(pane.starts) - 1):
         begin = end
         for i in range(pane.starts[t], pane.starts[t + 1]):
-            slot = slots[np.uint32(pane.items[np.uint64(i)])]
+            slot = slots[unsigned(pane.items[np.uint64(i)])]
             out.slots[np.uint64(end)] = slot
             end += slot != UNTRACKED
         out.starts[t + 1] = end
@@ -85,7 +85,7 @@ def flip(rows: Words, selection: Selection, positions: Longs, origin: int) -> No
         position -= ring * (position >= ring)
         word, mask = np.uint64(position >> 6), bit(position)
         for i in range(starts[t], starts[t + 1]):
-            rows[np.uint32(slots[np.uint64(i)]), word] ^= mask
+            rows[unsigned(slots[np.uint64(i)]), word] ^= mask
 
 
 @inner
@@ -93,7 +93,7 @@ def _change_cells(tables: Tables, cells: Ints, size: int, sign: int, floor: int)
     pairs, edge = tables.pairs, floor if sign > 0 else floor - 1
     for i in range(size):
         prefetch(pairs, cells[i + _AHEAD])
-        at = np.uint32(cells[i])
+        at = unsigned(cells[i])
         pairs[at] += sign
         if pairs[at] == edge:
             high = int(np.sqrt(2.0 * at + 0.25) + 0.5)

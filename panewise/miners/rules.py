@@ -29,7 +29,7 @@ class Rules(NamedTuple):
 def find_rules(miner: Miner, listed: Itemsets, ids: Longs, transactions: int, query: Query) -> Rules:
     """Return the rules that `query` asks for, stopping soon after there are more than its bound.
 
-    `ids[rank]` is the miner's id of an item. An antecedent's count is looked up in the list, or else asked of the miner.
+    `ids[rank]` is the miner's id of an item. An antecedent's count is looked up in the list, or asked of the miner.
     """
     marks = np.random.PCG64(0).random_raw(len(ids))
     table = np.full(2 << len(listed.counts).bit_length(), _UNKNOWN, np.int32)

@@ -57,6 +57,7 @@ class Result:
         for part, (begins, ends) in enumerate(pairwise(cuts), 1):
             # Each part is written on its own, so that it is still in the CPU's cache when it is joined.
             text = itemset_text(self.itemsets, names, starts, begins[0], ends[0])
+            pieces: list[bytes | memoryview]
             pieces = [header, b',"part":%d,"parts":%d,"itemsets":[' % (part, len(cuts) - 1), text[:-1].data]
             if rules:
                 pieces += b'],"rules":[', rules.text[rules.starts[begins[1]] : rules.starts[ends[1]]][:-1].data

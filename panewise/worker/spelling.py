@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import orjson
 
-from panewise.arrays import Bytes, Floats, Longs
+from panewise.arrays import Bytes, Floats, Longs, unsigned
 from panewise.jit import inner, leaf
 from panewise.miners.listing import Itemsets
 from panewise.miners.rules import Rules
@@ -54,7 +54,13 @@ def itemset_starts(itemsets: Itemsets, names: Names, frame: Names = _JSON_ITEMSE
 
 
 def itemset_text(
-    itemsets: Itemsets, names: Names, starts: Longs, first: int, stop: int, frame: Names = _JSON_ITEMSET, separator: int = 1
+    itemsets: Itemsets,
+    names: Names,
+    starts: Longs,
+    first: int,
+    stop: int,
+    frame: Names = _JSON_ITEMSET,
+    separator: int = 1,
 ) -> Bytes:
     """Return the text of some of the `itemset_lines`."""
     text = np.empty(starts[stop] - starts[first] + separator + CHUNK, np.uint8)
@@ -92,7 +98,7 @@ def _put_bytes(out: Bytes, at: int, text: Bytes, begin: int, size: int) -> int:
 
 @inner
 def _put(out: Bytes, at: int, names: Names, index: int) -> int:
-    own = np.uint32(index)
+    own = unsigned(index)
     return _put_bytes(out, at, names.text, names.starts[own], names.starts[own + ONE] - names.starts[own])
 
 
@@ -140,7 +146,7 @@ def _measure(itemsets: Itemsets, sizes: Longs, frame: int, out: Longs) -> None:
             digits, lowest = digits - 1, lowest // 10
         at = starts[s]
         while at < starts[s + 1]:
-            out[s + 1] = end = end + sizes[np.uint32(items[np.uint64(at)])]
+            out[s + 1] = end = end + sizes[unsigned(items[np.uint64(at)])]
             at += 1
         out[s + 1] = end = end + frame + digits
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panewise.arrays import Bytes, Ints, Longs, grown, starts_of
+from panewise.arrays import Bytes, Ints, Longs, grown, starts_of, unsigned
 from panewise.baskets import Baskets
 from panewise.jit import inner, leaf
 from panewise.miners.miner import Pane
@@ -107,7 +107,7 @@ class Vocabulary:
 def _word(text: Bytes, at: int, end: int) -> np.uint64:
     """Return up to eight bytes from `at`, stopping at `end`."""
     if at + 8 <= len(text):
-        return load_word(text, at) & ~np.uint64(0) >> np.uint64(64 - 8 * min(end - at, 8))
+        return np.uint64(load_word(text, at)) & ~np.uint64(0) >> np.uint64(64 - 8 * min(end - at, 8))
     word = np.uint64(0)
     for i in range(min(end - at, 8)):
         word |= np.uint64(text[at + i]) << np.uint64(8 * i)
@@ -145,7 +145,7 @@ def _intern(table: _Table, text: Bytes, begin: int, end: int) -> int:
                 return item
         item = entries[item, NEXT]
 
-    item = state[FREE]
+    item = int(state[FREE])
     if item:
         state[FREE] = entries[item, NEXT]
     else:
@@ -170,16 +170,16 @@ def _take(table: _Table, baskets: Baskets, ids: Ints, first: int, out: Pane) -> 
         names = baskets.items[baskets.starts[t] : baskets.starts[t + 1]]
         size = 8
         for i in range(len(names)):
-            size += baskets.ends[np.uint32(names[i])] - baskets.begins[np.uint32(names[i])]
+            size += baskets.ends[unsigned(names[i])] - baskets.begins[unsigned(names[i])]
         if state[LIVE] + len(names) >= len(uses) or state[TEXT_END] + size > len(table.text):
             return t
         state[TRANSACTIONS] += 1
         number = state[TRANSACTIONS]
         for i in range(len(names)):
-            name = np.uint32(names[i])
+            name = unsigned(names[i])
             if not ids[name]:
                 ids[name] = _intern(table, baskets.text, baskets.begins[name], baskets.ends[name])
-            item = np.uint32(ids[name])
+            item = unsigned(ids[name])
             if last_seen[item] != number:
                 last_seen[item] = number
                 uses[item] += 1
@@ -193,7 +193,7 @@ def _take(table: _Table, baskets: Baskets, ids: Ints, first: int, out: Pane) -> 
 def _release(table: _Table, items: Ints) -> None:
     state, entries, uses = table.state, table.entries, table.uses
     for i in range(len(items)):
-        item = np.uint32(items[i])
+        item = unsigned(items[i])
         uses[item] -= 1
         if uses[item]:
             continue
@@ -231,8 +231,8 @@ def _precedes(table: _Table, a: int, b: int) -> bool:
     entries, text = table.entries, table.text
     for i in range(min(entries[a, LENGTH], entries[b, LENGTH])):
         if text[entries[a, BEGIN] + i] != text[entries[b, BEGIN] + i]:
-            return text[entries[a, BEGIN] + i] < text[entries[b, BEGIN] + i]  # type: ignore[no-any-return]
-    return entries[a, LENGTH] < entries[b, LENGTH]  # type: ignore[no-any-return]
+            return bool(text[entries[a, BEGIN] + i] < text[entries[b, BEGIN] + i])
+    return bool(entries[a, LENGTH] < entries[b, LENGTH])
 
 
 @leaf
