@@ -52,7 +52,16 @@ def outcome(value, **options):
         ('["a\\"b", "a\\\\", "a\\nb", " a ", "],["]', {'a"b', "a\\", "a\nb", " a ", "],["}),
     ],
 )
-@pytest.mark.parametrize("form", ["%s", '{"items":%s}', ' { "items" : %s }\r\n', '{"id": 1, "items": %s, "x": [{}]}'])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%s",
+        '{"a": -0.25, "items": %s, "b": {"c": "d"}, "e": [1]}',
+        '{"items":%s}',
+        ' { "items" : %s }\r\n',
+        '{"id": 1, "items": %s, "x": [{}]}',
+    ],
+)
 def test_an_item_is_text(form, items, expected):
     assert outcome(form % items) == expected
     assert outcome(PREFIX + (form % items).encode()) == expected
@@ -68,6 +77,10 @@ def test_an_item_is_text(form, items, expected):
         (b'{"items":["a"]', "not JSON"),
         (b'{"items":["a"]}}', "not JSON"),
         (b"[007]", "not JSON"),
+        (b'{"a":1.,"items":[]}', "not JSON"),
+        (b'{"a":{1:2},"items":[]}', "not JSON"),
+        (b'{"items":[],}', "not JSON"),
+        (b'{"items":["a"],"items":7}', "not a list"),
         (b"[NaN]", "not JSON"),
         (b'["\xff"]', "not JSON"),
         (b'["\\ud800"]', "not JSON"),
@@ -93,7 +106,7 @@ def test_an_item_is_text(form, items, expected):
     ids=lambda case: ascii(case)[:30],
 )
 def test_a_bad_record_has_a_reason_and_spares_its_neighbours(value, reason):
-    before, found, after = outcomes(['["é"]'.encode(), value, b'{"id":2,"items":["b"]}'])
+    before, found, after = outcomes(['["é"]'.encode(), value, b'{"id":[[2]],"items":["b"]}'])
     assert reason in found
     assert (before, after) == ({"é"}, {"b"})
 
@@ -225,7 +238,7 @@ def test_bad_options_are_refused(options):
 
 def test_common_events_never_reach_the_plain_rules(monkeypatch):
     monkeypatch.delattr(Rules, "transaction")
-    values = [b'{"items": ["a", 1, 2.0, null]}', b'["\\u00e9"]', b'{"id": 1, "items": [true]}', None]
+    values = [b'{"items": ["a", 1, 2.0, null]}', b'["\\u00e9"]', b'{"id": [{}], "items": [true]}', None]
     assert outcomes(values) == [{"a", "1", "2"}, {"é"}, {"true"}, None]
     values = [PREFIX + b'{"m": {"a": 1}, "l": [{"s": "x"}, {}]}', PREFIX + b'{"v": "y"}']
     assert outcomes(values, items=("m", "v", "l[*].s")) == [{"a=1", "x"}, {"v=y"}]
@@ -246,7 +259,8 @@ def random_json(rng, depth):
 
 def random_value(rng):
     flat = rng.choices(SCALARS, k=rng.randrange(4))
-    event = rng.choice([flat, {"items": flat}, random_json(rng, 3), {"a": random_json(rng, 3), "b": flat}])
+    extra = {"a": random_json(rng, 1), "items": flat, "itemz": random_json(rng, 1)}
+    event = rng.choice([flat, {"items": flat}, extra, random_json(rng, 3), {"a": random_json(rng, 3), "b": flat}])
     value = bytearray(json.dumps(event, ensure_ascii=rng.random() < 0.3, indent=rng.choice([None, None, 1])).encode())
     for _ in range(rng.choice([0, 0, 0, 1, 1, 3])):
         at = rng.randrange(len(value) + 1)

@@ -20,7 +20,8 @@ SEPARATORS = ",;\t|"
 _SET = frozenset({"true", "t", "yes", "y", "x"})
 _UNSET = frozenset({"false", "f", "no", "n", "", "?", "na", "nan", "n/a", "null"})
 _SAMPLE_ROWS = 1000
-_BATCH_ROWS = 4096
+_BATCH_ROWS = 512
+"""So few rows stay in the CPU's cache between the passes over them."""
 _SEPARATED_SHARE = 0.2
 _QUOTING = '; a cell that opens with " must close with one, and double any inside it'
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}

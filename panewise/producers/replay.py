@@ -3,12 +3,13 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import chain, cycle, islice
 from itertools import repeat as forever
 
 from confluent_kafka import KafkaError, KafkaException, Message
 
-from panewise.cluster import Cluster
+from panewise.cluster import REQUEST_SECONDS, Cluster
 from panewise.errors import InputError, ServiceError
 
 _DEFAULTS = {"enable.idempotence": True, "linger.ms": 10, "message.timeout.ms": 30_000}
@@ -79,6 +80,9 @@ class _Sender:
         self._progress, self._stop = progress, stop
         self._failures: list[KafkaError] = []
         self._producer = cluster.producer(_DEFAULTS, {"on_delivery": self._report, "delivery.report.only.error": True})
+        # Unasked, the client takes a second to look for the topic's leaders. If this fails, so will the deliveries.
+        with suppress(KafkaException):
+            self._producer.list_topics(topic, timeout=REQUEST_SECONDS)
 
     def send(self, values: list[bytes]) -> None:
         """Queue the values, waiting for room unless told to stop."""

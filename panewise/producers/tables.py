@@ -106,9 +106,8 @@ def read_basket(source: Source) -> Iterator[Baskets]:
             rows = [_LIST_MARKS.split(row[columns.item]) if len(row) > columns.item else [] for row in rows]
         elif columns:
             rows = [[cell for index, cell in enumerate(row) if index not in columns.baskets] for row in rows]
-        cells = _Numbering()
-        items = cells.of(chain.from_iterable(rows))
-        baskets = _named(cells, items, starts_of(np.fromiter(map(len, rows), np.int64, len(rows))))
+        starts = starts_of(np.fromiter(map(len, rows), np.int64, len(rows)))
+        baskets = _named(chain.from_iterable(rows), np.arange(starts[-1], dtype=np.int32), starts)
         yield without_empty_rows(_checked_rows(source, batch, baskets))
 
 
@@ -136,7 +135,9 @@ def read_long(source: Source) -> Iterator[Baskets]:
         owners.append(keys.of(zip(*parts, strict=True) if len(parts) > 1 else parts[0]))
         items.append(cells.of(map(itemgetter(columns.item), rows)))
     owner = np.concatenate(owners)
-    baskets = _named(cells, np.concatenate(items)[np.argsort(owner, kind="stable")], starts_of(np.bincount(owner)))
+    baskets = _named(
+        cells.numbers, np.concatenate(items)[np.argsort(owner, kind="stable")], starts_of(np.bincount(owner))
+    )
 
     def error(row: int, problem: str) -> InputError:
         return InputError(f"{source.name}, basket {quoted(str(list(keys.numbers)[row]))}: {problem}")
@@ -182,13 +183,14 @@ def read_onehot(source: Source) -> Iterator[Baskets]:
         yield _checked_rows(source, batch, baskets, indices)
 
 
-def _named(cells: _Numbering, items: Ints, starts: Longs) -> Baskets:
-    """Return the batch of numbered cells, trimmed, without the empty ones."""
-    names = list(map(str.encode, map(str.strip, cells.numbers)))
-    sizes = np.fromiter(map(len, names), np.int64, len(names))
-    bounds = starts_of(sizes)
-    text = np.frombuffer(bytearray().join(names), np.uint8)
-    return without_names(Baskets(text, bounds[:-1], bounds[1:], items, starts), sizes == 0)
+def _named(cells: Iterable[str], items: Ints, starts: Longs) -> Baskets:
+    """Return the batch whose `items` index `cells`, trimmed, without the empty ones."""
+    # A source holds no zero byte, so one can end each name.
+    text = np.frombuffer(bytearray("\0".join([*map(str.strip, cells), ""]), "utf-8"), np.uint8)
+    ends = np.flatnonzero(text == 0)
+    begins = np.zeros_like(ends)
+    begins[1:] = ends[:-1] + 1
+    return without_names(Baskets(text, begins, ends, items, starts), begins == ends)
 
 
 def _checked_rows(source: Source, batch: Rows, baskets: Baskets, indices: list[int] | None = None) -> Baskets:

@@ -2,7 +2,7 @@
 
 Each record is settled by the first of three steps that is sure of it:
 
-1. A kernel cuts `{"items": [...]}`, bare lists and text values straight from their bytes.
+1. A kernel cuts flat events with `items`, bare lists and text values straight from their bytes.
 2. orjson parses the record, the paths pick its values, orjson writes those out flat, and the kernel cuts them.
 3. `Rules` reads what is left, one record at a time, and gives the reasons for bad ones.
 """
@@ -26,7 +26,7 @@ from panewise.worker.events_rules import CONTAINERS, BadRecord, Rules, is_text, 
 from panewise.worker.events_scan import scan_events, scan_values
 
 _CHUNK = 64
-"""Events parsed at a time. So few stay in the CPU's cache, and are freed before the garbage collector looks."""
+"""Events parsed at a time. So few stay in the CPU's cache until their items are picked."""
 _BREAK = orjson.Fragment(b"\n")
 _ITEMS = EventPath("items", "--items")
 _NOTHING = Baskets.of([])
@@ -62,7 +62,7 @@ class Decoder:
         if self._rules.text:
             self.decode([b"a"])
         else:
-            self.exclude(scan_events(b"[1]", np.array([0, 3]), True).baskets)
+            self.exclude(scan_events(b"[1]", np.array([0, 3]), valid_utf8=True).baskets)
 
     def decode(self, values: list[bytes | None]) -> Decoded:
         """Return the transactions among `values`, in order."""
