@@ -1,0 +1,1 @@
+"""Workers under random faults, and a verifier that judges their output. `python -m tests.chaos --help`."""
