@@ -18,9 +18,9 @@ from typing import NamedTuple
 
 import numpy as np
 import orjson
+from benchmarks.cases import CASES, Case, rows_of
 from confluent_kafka import OFFSET_END, TopicPartition
 
-from benchmarks.cases import CASES, Case, rows_of
 from benchmarks.pipeline_rig import NO_JOIN_DELAY, Cost, Rig, cluster
 from tests.support.topics import TIMEOUT, consumer, create_topic, delete_topics, events, join_parts
 from tests.support.workers import Fleet, Worker

@@ -6,9 +6,9 @@ import time
 from contextlib import closing
 
 import orjson
+from benchmarks.cases import CASES, rows_of
 from confluent_kafka import OFFSET_END, TopicPartition
 
-from benchmarks.cases import CASES, rows_of
 from benchmarks.pipeline_rig import Rig, cluster
 from tests.support.topics import consumer, events
 from tests.support.workers import Fleet, Worker

@@ -6,13 +6,13 @@ Two workers share a one-partition input and the merge topic, so that one only de
 from contextlib import closing
 from itertools import cycle, islice
 
+from benchmarks.cases import Case, rows_of
 from confluent_kafka import TopicPartition
 
-from benchmarks.cases import Case, rows_of
 from benchmarks.pipeline_rig import NO_JOIN_DELAY, Rig, cluster
 from deploy.kafka import HOST, free_ports
 from tests.support.http import scrape
-from tests.support.topics import TIMEOUT, consumer, events, read_committed
+from tests.support.topics import TIMEOUT, consumer, events, merge_topic, read_committed
 from tests.support.workers import Fleet
 
 CASES = [Case("scope", "T10I4D100K", 1000, 10, "1"), Case("scope", "retail", 10_000, 10, "1")]
@@ -26,12 +26,12 @@ def mining_seconds(port: int) -> float:
 
 def measure(brokers: str, fleet: Fleet, case: Case) -> None:
     rig = Rig(brokers, fleet)
-    merge = f"{rig.output}.merge"
     values = events(rows_of(case.data))
     window = {"pane_size": case.pane_size, "window_panes": case.panes, "min_support": float(case.support)}
     ports = free_ports(2)
     workers = [rig.start(scope="topic", http=f"{HOST}:{port}", **window) for port in ports]
     rig.wait(lambda: rig.assignments() == [1, 1], *workers)
+    merge = merge_topic(brokers, rig.output)
     with closing(consumer(brokers)) as reader:
 
         def reached(total: int) -> bool:
@@ -42,7 +42,9 @@ def measure(brokers: str, fleet: Fleet, case: Case) -> None:
         rig.fill(values)
         rig.wait(lambda: reached(len(values)), *workers)
         share = sum(len(message.value()) for message in read_committed(brokers, merge)) / sum(map(len, values))
-        (decoder, _), (merger, port) = sorted(zip(workers, ports, strict=True), key=lambda each: mining_seconds(each[1]))
+        (decoder, _), (merger, port) = sorted(
+            zip(workers, ports, strict=True), key=lambda each: mining_seconds(each[1])
+        )
         before = mining_seconds(port)
         release = rig.stage(islice(cycle(values), EVENTS))
         # One at a time, so that the stages' clocks count no time spent waiting for a core.

@@ -8,7 +8,16 @@ from pathlib import Path
 import pytest
 from confluent_kafka import KafkaException, admin
 
-from tests.support.topics import TIMEOUT, client_settings, create_topic, events, produce, read_results, unique, wait_until
+from tests.support.topics import (
+    TIMEOUT,
+    client_settings,
+    create_topic,
+    events,
+    produce,
+    read_results,
+    unique,
+    wait_until,
+)
 from tests.support.workers import PANEWISE, flags
 
 PASSWORD = "s3cret pass=word"

@@ -12,13 +12,13 @@ from confluent_kafka.admin import AdminClient
 from deploy.kafka import LocalKafka
 from tests.chaos.feed import PARTITIONS, feeding
 from tests.chaos.verify import Evidence
-from tests.support.topics import client_settings, create_topic, lag, unique, wait_until
+from tests.support.topics import client_settings, create_topic, lag, merge_topic, unique, wait_until
 from tests.support.workers import PANEWISE, Fleet, Worker
 
 WORKERS = 3
-WINDOW = {"pane_size": 40, "window_panes": 4, "min_count": 5}
-MESSAGE_BYTES = 6000
-"""The output topic's limit: so small that most results come in several parts."""
+WINDOW = {"pane_size": 40, "window_panes": 4, "min_count": 7}
+MESSAGE_BYTES = 4096
+"""The output topic's limit: so small that many results come in several parts."""
 PATIENCE_SECONDS = 120
 WEIGHTS = {"kill": 28, "freeze": 26, "add": 18, "remove": 20, "restart_broker": 4, "crash_broker": 4}
 PROTOCOLS = {
@@ -110,7 +110,7 @@ class Chaos:
         return name
 
     def kill_merger(self) -> str:
-        return self.kill(f"{self.output}.merge")
+        return self.kill(merge_topic(self.kafka.brokers, self.output))
 
     def freeze(self) -> str:
         """Freeze a worker, for less or for more than its session and its transaction may last."""
@@ -177,7 +177,7 @@ class Chaos:
         self._await(lambda: self._committed() > before, "the group to commit again")
 
     def _finished(self) -> bool:
-        topics = [self.input, f"{self.output}.merge"] if self.scope == "topic" else [self.input]
+        topics = [self.input, merge_topic(self.kafka.brokers, self.output)] if self.scope == "topic" else [self.input]
         with suppress(KafkaException):
             return not any(lag(self.kafka.brokers, self.group, topic) for topic in topics)
         return False

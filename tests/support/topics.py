@@ -54,6 +54,16 @@ def delete_topics(brokers: str, *names: str) -> None:
         future.result(TIMEOUT)
 
 
+def merge_topic(brokers: str, output: str) -> str:
+    """Return the name of the topic through which workers in topic scope merge, once they have created it."""
+    admin = AdminClient(client_settings(brokers))
+
+    def found() -> list[str]:
+        return [name for name in admin.list_topics(timeout=TIMEOUT).topics if name.startswith(f"{output}.merge")]
+
+    return wait_until(found, f"the merge topic of {output}")[0]
+
+
 def events(rows: Iterable[Sequence[object]]) -> list[bytes]:
     """Return each row as a `{"items": [...]}` event."""
     return [orjson.dumps({"items": row}) for row in rows]
