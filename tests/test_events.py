@@ -220,6 +220,7 @@ def test_text_values():
     found = outcomes([b"1 007\t1 \r\n", "é b".encode(), b"", b"a \xff", PREFIX + b"\x06tea"], value_format="text")
     assert found[:3] == [{"1", "007"}, {"é", "b"}, set()]
     assert "not UTF-8" in found[3] and "Avro" in found[4]
+    assert "leave out --value-format" in outcome('{"items": ["a"]}', value_format="text")
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import chain, count
 from operator import itemgetter
+from struct import Struct
 from typing import Any
 
 import numpy as np
@@ -25,11 +26,12 @@ class _Numbering:
     """Numbers values in the order of their first appearance."""
 
     def __init__(self) -> None:
-        self.numbers: defaultdict[Any, int] = defaultdict(count().__next__)
+        self.numbers: defaultdict[Any, bytes] = defaultdict(map(Struct("i").pack, count()).__next__)
+        """Each number is held as its four bytes: joining these is faster than converting Python integers."""
 
     def of(self, values: Iterable[Hashable]) -> Ints:
         """Return the number of each value."""
-        return np.fromiter(map(self.numbers.__getitem__, values), np.int32)
+        return np.frombuffer(b"".join(map(self.numbers.__getitem__, values)), np.int32)
 
 
 class _Columns:

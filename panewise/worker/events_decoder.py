@@ -22,7 +22,7 @@ from panewise.producers.source import NEWLINE
 from panewise.worker.events import EventOptions
 from panewise.worker.events_exclusion import Exclusion
 from panewise.worker.events_paths import MISSING, EventPath
-from panewise.worker.events_rules import CONTAINERS, BadRecord, Rules, is_text, without_prefix
+from panewise.worker.events_rules import CONTAINERS, JSON_OPENINGS, BadRecord, Rules, is_text, without_prefix
 from panewise.worker.events_scan import scan_events, scan_values
 
 _CHUNK = 64
@@ -109,8 +109,8 @@ class Decoder:
             odd = (sizes == 0) | (np.diff(baskets.starts) > MAX_ITEMS)
             long_names = np.flatnonzero(baskets.ends - baskets.begins > MAX_ITEM_BYTES)
             odd[np.searchsorted(baskets.starts, long_names, side="right") - 1] = True
-            if not is_text(data):
-                odd |= ~np.fromiter(map(is_text, values), np.bool_, len(values))
+            if b'"' in data or not is_text(data):
+                odd |= [value.startswith(JSON_OPENINGS) or not is_text(value) for value in values]
         parts.append(_settled(baskets, np.arange(len(values)), odd))
         return np.flatnonzero(odd)
 

@@ -18,6 +18,7 @@ from panewise.worker.events import EventOptions
 from panewise.worker.events_paths import MISSING, EventPath, fields_of
 
 CONTAINERS = frozenset({dict, list})
+JSON_OPENINGS = (b'{"', b'["')
 
 _PREFIX_BYTES = 5
 _EXACT_FLOATS = 2.0**53
@@ -25,7 +26,7 @@ _BINARY = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _AVRO_MARKS = (b"Obj\x01", b"\xc3\x01")
 _PROTOBUF_OPENINGS = (b"\x00\x08", b"\x00\x09", b"\x00\x0a", b"\x00\x0d", b"\x00\x10", b"\x00\x12")
 """The index of a schema's first message, then the tag of its first or second field."""
-_CONDITION = re.compile(r"""((?:\["[^"]*"\]|\['[^']*'\]|[^=])+?)=(.*)""", re.DOTALL)
+_CONDITION = re.compile(r"""((?:\["[^"]*"\]|\['[^']*'\]|[^=])++)=(.*)""", re.DOTALL)
 
 
 class BadRecord(Exception):
@@ -121,6 +122,8 @@ def is_text(value: bytes) -> bool:
 def _words(value: bytes) -> Iterator[str]:
     if not is_text(value):
         raise BadRecord(_binary_reason(value))
+    if value.startswith(JSON_OPENINGS):
+        raise BadRecord("JSON, not items between spaces; leave out --value-format text")
     return map(bytes.decode, value.split())
 
 
