@@ -15,10 +15,10 @@ from benchmarks.commands import PANEWISE, cost, generated, row
 from deploy.kafka import LocalKafka
 from tests.support.topics import unique
 
-SIZES = (2000, 300_000)
 STREAM = "--seed 21 --length 12 --distinct-items 5000 --drift 0.01"
 ONE_HOT_ITEMS = 60
-SUPPORT = {2000: "0.5%", 300_000: "0.1%"}
+SIZES = {2000: "0.5%", 300_000: "0.1%"}
+"""The rows of each input, and the support at which `mine` takes it as one window."""
 
 MINE = [
     *("", "--format jsonl", "--format csv", "--format fimi", "--miner tifim"),
@@ -92,7 +92,7 @@ def main() -> None:
         for command in COMMANDS:
             costs = []
             for rows in SIZES:
-                variables = {"PANEWISE_MIN_SUPPORT": SUPPORT[rows]} if command.startswith("mine") else KAFKA_SETTINGS
+                variables = {"PANEWISE_MIN_SUPPORT": SIZES[rows]} if command.startswith("mine") else KAFKA_SETTINGS
                 if not command.startswith("demo"):
                     variables = variables | {"PANEWISE_BROKERS": brokers, "PANEWISE_EXIT_WHEN_IDLE": "0"}
                 words = [

@@ -1,6 +1,7 @@
 """Options: their values, their three sources, their secrets, and the errors that end a command."""
 
 import json
+import os
 import shlex
 import signal
 import socket
@@ -243,6 +244,22 @@ def test_generate_is_seeded_and_replay_deals_its_rows(brokers, tmp_path):
     assert (outcome.code, outcome.out) == (0, "") and "18 events" in outcome.err
     sent = [(record.partition(), json.loads(record.value())["items"]) for record in read_committed(brokers, topic)]
     assert sent == [(partition, row) for partition in range(3) for row in (rows * 2)[partition::3]]
+
+
+def test_replay_stops_while_it_waits_for_input(brokers):
+    topic = create_topic(brokers)
+    with spawn("replay", "-", "--brokers", brokers, "--topic", topic, stdin=subprocess.PIPE) as process:
+        process.stdin.write(b"a b\n" * 50_000)  # More than a pipe holds, so this returns once replay is reading.
+        process.stdin.flush()
+        process.terminate()
+        assert process.wait(60) == 130 and b"Traceback" not in process.stderr.read()
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_disk_is_a_failure():
+    with open("/dev/full", "wb") as full, spawn("generate", "--transactions", 1, stdout=full, text=True) as process:
+        assert process.stderr.read().splitlines()[-1].endswith("No space left on device")
+        assert process.wait(60) == 1
 
 
 def test_a_closed_pipe_ends_quietly():

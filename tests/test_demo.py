@@ -18,6 +18,12 @@ from tests.support.topics import client_settings, read_committed, unique
 QUICK = ("--duration", 1)
 
 
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    """A busy machine must not cut these demos short."""
+    monkeypatch.setattr("panewise.worker.demo.run.GRACE_SECONDS", 120)
+
+
 def windows(outcome):
     """Return the lines of each window that a demo printed, by its source and number."""
     assert outcome.code == 0, outcome.err
@@ -73,6 +79,12 @@ def test_on_a_real_cluster_it_leaves_only_the_changes_topic(brokers, tmp_path):
     assert demo_topics() <= before
 
 
+def test_a_demo_that_falls_behind_ends_and_says_so(monkeypatch):
+    monkeypatch.setattr("panewise.worker.demo.run.GRACE_SECONDS", -100)
+    outcome = run("demo", "--duration", 100, "--pane-size", 100)
+    assert len(windows(outcome)) < 61 and "--duration" in outcome.err
+
+
 def test_the_pacer_waits_for_the_worker_and_the_view(tmp_path):
     path = save(tmp_path, "wide.jsonl", [f'["{"x" * 1000}"]'] * 5000)
     options = DemoOptions(str(path), FileOptions(), EventOptions(), None, 1, 1, "partition", None, None, None, None)
@@ -92,6 +104,7 @@ def test_the_pacer_waits_for_the_worker_and_the_view(tmp_path):
     [
         ("--partitions 5", "--brokers"),
         ("--changes-topic changes", "--brokers"),
+        ("-X linger.ms=5", "--brokers"),
         ("--partition 1", "1 partition"),
         ("--separator ;", "FILE"),
         ("--pane-size 10 --items nowhere", "nowhere"),

@@ -1,7 +1,6 @@
 """The six commands: what each takes, and the call that does its work."""
 
 import logging
-import sys
 from typing import Any
 
 import click
@@ -20,7 +19,7 @@ from panewise.worker.cli.options import (
     view_options,
     window_options,
 )
-from panewise.worker.cli.process import DONE, INTERRUPTED, exit_code, say, stop_flag
+from panewise.worker.cli.process import DONE, INTERRUPTED, emit, exit_code, say, stop_flag
 from panewise.worker.cli.sources import DEFAULT, FLAG, Command, option, rank
 from panewise.worker.cli.values import Amount, Count
 from panewise.worker.events import EventOptions
@@ -31,6 +30,7 @@ from panewise.worker.view.figures import counted
 
 FORMATS = ("table", "jsonl", "csv", "fimi")
 MAX_PARTITIONS = 10_000
+PATIENCE_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -130,9 +130,11 @@ def replay(file: str, topic: str, partitions: int | None, rate: float | None, re
     from panewise.producers.events import read_events
     from panewise.producers.replay import replay as send
     from panewise.worker.view.progress import progress_bar
+    from panewise.worker.warmup import announce_compiling
 
+    announce_compiling(say)
     layout, cluster = build(FileOptions, values), cluster_of(values)
-    with stop_flag() as stop, progress_bar(f"sending to {topic}") as progress:
+    with stop_flag(PATIENCE_SECONDS) as stop, progress_bar(f"sending to {topic}") as progress:
         sent = send(lambda: read_events(file, layout), cluster, topic, partitions, rate, repeat, progress, stop)
     say(f"{'stopped after sending' if stop.is_set() else 'sent'} {counted(sent, 'event')} to {topic}")
     return INTERRUPTED if stop.is_set() else DONE
@@ -152,7 +154,7 @@ def watch(topic: str, history: int, exit_when_idle: float | None, top: int | Non
     from panewise.worker.view.board import Board
     from panewise.worker.view.watch import Follower, watch
 
-    with stop_flag() as stop:
+    with stop_flag(PATIENCE_SECONDS) as stop:
         follower = Follower(cluster_of(values), topic, history)
         watch(follower, Board(values["item"], values["partition"]), top, exit_when_idle, stop)
 
@@ -184,12 +186,16 @@ def demo(file: str | None, **values: Any) -> None:
     from panewise.worker.demo.run import run_demo
     from panewise.worker.warmup import announce_compiling, warm_up
 
+    if not values["brokers"] and FLAG in (rank("kafka"), rank("kafka_file")):
+        raise InputError("-X and --kafka-file need --brokers: the embedded broker takes no settings")
     if file is None and rank("rules") == DEFAULT and values["max_length"] != 1:
         values["rules"] = True
     layout, events = build(FileOptions, values), build(EventOptions, values)
     cluster = cluster_of(values) if values["brokers"] else None
     options = build(DemoOptions, values, file=file, layout=layout, events=events, cluster=cluster)
     settings = settings_of(values)
+    if cluster:
+        cluster.check()
     announce_compiling(say)
     planned = plan(options, settings, say)
     warm_up(planned.settings)
@@ -216,6 +222,8 @@ def generate(distinct_items: int, **values: Any) -> None:
     The stream is in FIMI format, in the style of IBM's Quest generator. The defaults are like T10I4D100K.
     """
     from panewise.producers.generate import fimi_bytes, generate
+    from panewise.worker.warmup import announce_compiling
 
+    announce_compiling(say)
     for baskets in generate(items=distinct_items, **values):
-        sys.stdout.buffer.write(fimi_bytes(baskets))
+        emit(fimi_bytes(baskets))

@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
 
 from panewise.baskets import Baskets
 from panewise.producers.options import FileOptions
-from panewise.worker.cli.process import DONE, LIMITED, say
+from panewise.worker.cli.process import DONE, LIMITED, emit, say
 from panewise.worker.encode import Result
 from panewise.worker.events import EventOptions
 from panewise.worker.events_files import read_transactions
@@ -24,12 +25,15 @@ def mine_file(path: str, layout: FileOptions, events: EventOptions, settings: Se
     """Print each window of a file, and return the exit code."""
     announce_compiling(say)
     name = "stdin" if path == "-" else printable(Path(path).name)
+    batches = read_transactions(path, layout, events)
+    # A file that cannot be read is refused before anything more is compiled.
+    first = list(islice(batches, 1))
     pipeline = Pipeline(settings, name, 0)
     write, sliding = WRITERS[format], settings.pane_size is not None
     windows = limited = itemsets = 0
-    for result in _results(pipeline, read_transactions(path, layout, events), sliding):
+    for result in _results(pipeline, chain(first, batches), sliding):
         for chunk in write(result, sliding):
-            sys.stdout.buffer.write(chunk)
+            emit(chunk)
         sys.stdout.buffer.flush()
         windows += 1
         itemsets += result.size

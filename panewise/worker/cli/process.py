@@ -1,4 +1,4 @@
-"""What every command shares as a process: exit codes, notes on standard error, and signals."""
+"""What every command shares as a process: exit codes, notes on standard error, output and signals."""
 
 import _thread
 import signal
@@ -23,17 +23,33 @@ def say(message: str) -> None:
     print(f"panewise: {printable(message)}", file=sys.stderr, flush=True)
 
 
+def emit(chunk: bytes) -> None:
+    """Write all of `chunk` to standard output. Unbuffered, as under `python -u`, one write may take only a part."""
+    rest = memoryview(chunk)
+    while rest:
+        rest = rest[sys.stdout.buffer.write(rest) :]
+
+
 @contextmanager
-def stop_flag() -> Iterator[threading.Event]:
-    """Turn SIGTERM and Ctrl-C into a flag. An exception raised inside a Kafka call would lose its batch."""
+def stop_flag(patience: int = 0) -> Iterator[threading.Event]:
+    """Turn SIGTERM and Ctrl-C into a flag, since an exception raised inside a Kafka call would lose its batch.
+
+    With `patience`, a command that is still blocked so many seconds later, as on a pipe, is interrupted after all.
+    """
     stop = threading.Event()
-    # A handler can run while the main thread holds the event's lock, so another thread has to take that lock.
-    before = {
-        number: signal.signal(number, lambda *_: _thread.start_new_thread(stop.set, ()))
-        for number in (signal.SIGINT, signal.SIGTERM)
-    }
+
+    def on_signal(*_: object) -> None:
+        # This can run while the main thread holds the event's lock, so another thread has to take that lock.
+        _thread.start_new_thread(stop.set, ())
+        if patience:
+            signal.signal(signal.SIGALRM, signal.default_int_handler)
+            signal.alarm(patience)
+
+    before = {number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield stop
     finally:
+        if stop.is_set():
+            signal.alarm(0)
         for number, handler in before.items():
             signal.signal(number, handler)

@@ -1,6 +1,5 @@
 """Run a planned demo: a replay thread and a worker thread, with the view on the main one."""
 
-import logging
 import secrets
 import threading
 import time
@@ -12,6 +11,7 @@ import numpy as np
 from confluent_kafka import Producer
 
 from panewise.cluster import REQUEST_SECONDS, Cluster
+from panewise.errors import ServiceError
 from panewise.producers.replay import replay
 from panewise.worker.demo.plan import Plan
 from panewise.worker.metrics import Metrics
@@ -24,12 +24,11 @@ from panewise.worker.view.watch import Follower, follow
 STEP_SECONDS = 0.02
 GRACE_SECONDS = 8.0
 """How far past its duration a demo may run before it ends with events unsent."""
+FIRST_RESULT_SECONDS = 60.0
 UNREAD_BYTES = 2 << 20
 """The most that may wait unread in a topic. The embedded broker silently drops what is 5 MiB from the end."""
 RECORD_BYTES = 16
 """What Kafka adds to each event, at most."""
-
-log = logging.getLogger(__name__)
 
 
 def run_demo(plan: Plan, say: Callable[[str], None], stop: threading.Event) -> None:
@@ -46,9 +45,7 @@ def run_demo(plan: Plan, say: Callable[[str], None], stop: threading.Event) -> N
         stack.callback(ended.set)
         jobs = [
             threads.submit(run_worker, options, plan.settings, chosen.events, ended, metrics),
-            threads.submit(
-                replay, lambda: pacer.batches(ended), cluster, options.input, plan.partitions, None, 1, int, ended
-            ),
+            threads.submit(_send, pacer, cluster, options.input, ended),
         ]
         route = f"{chosen.file or 'a generated shop'} → {'Kafka' if chosen.cluster else 'embedded Kafka'} → worker"
         expected = int(plan.results_after[-1])
@@ -58,6 +55,10 @@ def run_demo(plan: Plan, say: Callable[[str], None], stop: threading.Event) -> N
             return failed or stop.is_set() or board.results >= expected or pacer.overdue
 
         follow(follower, board, chosen.top, lambda: f"{route} · {pacer.sent / len(plan.values):.0%} sent", finished)
+        if pacer.overdue and not board.results:
+            raise ServiceError(
+                f"no result came in {FIRST_RESULT_SECONDS:g} s: raise --min-support, or check the cluster"
+            )
         if pacer.overdue:
             say("the demo ran out of time: raise --duration or --min-support to see the rest")
     for job in jobs:
@@ -71,13 +72,13 @@ class Pacer:
     def __init__(self, plan: Plan, board: Board, consumed: Callable[[], float]) -> None:
         self.plan, self.board, self.consumed = plan, board, consumed
         self.sent = 0
-        self._began = time.monotonic()
+        self._deadline = time.monotonic() + FIRST_RESULT_SECONDS
         self._stored_after = plan.bytes_after + RECORD_BYTES * np.arange(len(plan.bytes_after))
 
     @property
     def overdue(self) -> bool:
         """Whether the demo has used up its time."""
-        return time.monotonic() - self._began > self.plan.options.duration + GRACE_SECONDS
+        return time.monotonic() > self._deadline
 
     def batches(self, stop: threading.Event) -> Iterator[list[bytes]]:
         """Yield all of the events, each when its time has come."""
@@ -87,6 +88,7 @@ class Pacer:
         while self.sent < total and not stop.wait(STEP_SECONDS):
             if shown is None and self.board.results:
                 shown = time.monotonic()
+                self._deadline = shown + plan.options.duration + GRACE_SECONDS
             elapsed = 0 if shown is None else (time.monotonic() - shown) / plan.options.duration
             due = min(first + int((total - first) * elapsed), self.room())
             batch, self.sent = plan.values[self.sent : due], max(self.sent, due)
@@ -99,6 +101,13 @@ class Pacer:
         unread_results = max(1, UNREAD_BYTES // (self.board.largest or UNREAD_BYTES))
         outputs = np.searchsorted(self.plan.results_after, self.board.results + unread_results, "right") - 1
         return int(min(max(inputs, read + 1), outputs))
+
+
+def _send(pacer: Pacer, cluster: Cluster, topic: str, stop: threading.Event) -> None:
+    partitions = pacer.plan.partitions
+    replay(
+        lambda: pacer.batches(stop), cluster, topic, partitions, rate=None, repeat=1, progress=lambda _: None, stop=stop
+    )
 
 
 @contextmanager

@@ -154,7 +154,7 @@ class Board:
         if self.item is not None:
             itemsets = [itemset for itemset in itemsets if self.item in itemset["items"]]
         room = TRACKED - len(window.counts)
-        window.counts.update((tuple(map(str, one["items"])), int(one["count"])) for one in itemsets[:room])
+        window.counts.update((tuple(map(str, one["items"])), max(1, int(one["count"]))) for one in itemsets[:room])
         if len(itemsets) > room:
             window.floor = max(window.floor, int(itemsets[room]["count"]))
 

@@ -4,7 +4,9 @@ import logging
 import os
 import select
 import sys
+import termios
 import time
+import tty
 from collections.abc import Iterator
 from contextlib import contextmanager
 from logging.handlers import BufferingHandler
@@ -123,15 +125,20 @@ def _held_logs() -> Iterator[_HeldLogs]:
             logger.handle(record)
 
 
+def _in_background() -> bool:
+    """A background job, such as one under `timeout`, would be suspended for touching the keyboard."""
+    try:
+        return os.tcgetpgrp(sys.stdin.fileno()) != os.getpgrp()
+    except OSError:
+        return False
+
+
 @contextmanager
 def _single_keys() -> Iterator[int | None]:
     """Yield the keyboard's file descriptor, set to give each key as it is pressed, or None if there is none."""
-    if not sys.stdin.isatty():
+    if not sys.stdin.isatty() or _in_background():
         yield None
         return
-    import termios
-    import tty
-
     keyboard = sys.stdin.fileno()
     before = termios.tcgetattr(keyboard)
     tty.setcbreak(keyboard)

@@ -5,6 +5,7 @@ Each name and each distinct figure is formatted once, in Python, and a kernel jo
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache, lru_cache
 from json.encoder import encode_basestring, encode_basestring_ascii
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from panewise.worker.view.figures import counted, percent
 from panewise.worker.vocabulary import Names
 
 CHUNK_ROWS = 1 << 16
+REMEMBERED_NAMES = 1 << 14
 
 _NO_FRAME = Names.of([b"", b"", b""])
 _NEEDS_QUOTES = re.compile(r'^[#"]|^=>$| ')
@@ -130,7 +132,13 @@ def _fimi_name(name: str) -> str:
 
 
 def _spelled(result: Result, spell: Callable[[str], str]) -> list[bytes]:
-    return [spell(name).encode() for name in result.names]
+    return list(map(_remembered(spell), result.names))
+
+
+@cache
+def _remembered(spell: Callable[[str], str]) -> Callable[[str], bytes]:
+    """Most of a window's names were in the last window too."""
+    return lru_cache(REMEMBERED_NAMES)(lambda name: spell(name).encode())
 
 
 def _itemset_chunks(result: Result) -> Iterator[Itemsets]:
