@@ -79,6 +79,15 @@ class Table:
                 return
             yield batch
 
+    def is_blank(self) -> bool:
+        """Tell whether there is no row at all. Raise if the first lies beyond the sample, where headers are sought."""
+        for batch in () if self.sample else self.batches():
+            for index, row in enumerate(batch.rows):
+                if trimmed(row):
+                    line = batch.line_of(index)
+                    raise self.source.error(line, f"the table begins too far down; add --skip-lines {line - 1}")
+        return not self.sample
+
     def _tidied(self, text: str) -> str:
         """Remove padding after closing quotes, which a strict reader would refuse."""
         if '"' not in text or self.separator == " ":

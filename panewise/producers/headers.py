@@ -39,7 +39,7 @@ def looks_like_header(rows: list[Row]) -> bool:
     """Tell whether the first row names the columns of the rest."""
     body = [row for row in rows[1:] if row != rows[0]]
     if not body:
-        return False
+        return bool(rows) and sum(map(is_heading, rows[0])) > 1
     first = rows[0]
     names = list(filter(None, first))
     uses = Counter(chain.from_iterable(body))
@@ -51,7 +51,8 @@ def looks_like_header(rows: list[Row]) -> bool:
         return True
     if len(names) < 2 or len(first) < max(map(len, body)):
         return False
-    if is_series(first[1:]) and is_heading(first[0]):
+    numbered = [name for name in names if (match := _NUMBERED.fullmatch(name)) and is_heading(match[1])]
+    if (is_series(first[1:]) and is_heading(first[0])) or (len(numbered) > 1 and _series_stands_out(numbered, uses)):
         return True
     if sum(map(is_heading, names)) > 1 or any(_heads_numbers(first, body, column) for column in range(len(first))):
         return True

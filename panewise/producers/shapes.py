@@ -147,6 +147,9 @@ def _is_flag_table(rows: list[Row]) -> bool:
     first, body = rows[0], [row for row in rows[1:] if row != rows[0]]
     if not body or max(map(len, body)) > len(first):
         return False
+    bits = sum(row.count("0") + row.count("1") + row.count("True") + row.count("False") for row in body)
+    if bits > 3 * len(body) and 4 * bits > 3 * sum(map(len, body)):  # A stray cell or column changes nothing.
+        return True
     ids = any(flag(row[0]) < 0 for row in body)
     if ids and (len(first) < 3 or len({row[0] for row in body}) < len(body)):
         return False

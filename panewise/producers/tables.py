@@ -99,9 +99,8 @@ class _Columns:
 def read_basket(source: Source) -> Iterator[Baskets]:
     """Yield a basket for each row. Named basket columns are not items, and an item column holds a list of them."""
     table = Table(source)
-    if not table.sample:
-        return
-    columns = _Columns(table) if source.options.basket_columns or source.options.item_column else None
+    has_columns = source.options.basket_columns or source.options.item_column
+    columns = _Columns(table) if has_columns and not table.is_blank() else None
     for batch in columns.body() if columns else table.batches():
         rows = batch.rows
         if columns and columns.item is not None:
@@ -116,7 +115,7 @@ def read_basket(source: Source) -> Iterator[Baskets]:
 def read_long(source: Source) -> Iterator[Baskets]:
     """Yield the baskets in the order of their first lines. All are held until the file ends."""
     table = Table(source)
-    if not table.sample:
+    if table.is_blank():
         return
     if not (source.options.basket_columns and source.options.item_column):
         columns_found = listed(table.sample[header_row(table.sample)])
@@ -157,7 +156,7 @@ def read_long(source: Source) -> Iterator[Baskets]:
 def read_onehot(source: Source) -> Iterator[Baskets]:
     """Yield a basket for each row: the names of the columns that are set. A row of zeros is an empty basket."""
     table = Table(source)
-    if not table.sample:
+    if table.is_blank():
         return
     columns = _Columns(table, header_needed=True)
     header = columns.header
