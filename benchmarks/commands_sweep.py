@@ -11,9 +11,11 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
+from confluent_kafka.admin import AdminClient
+
 from benchmarks.commands import PANEWISE, cost, generated, row
 from deploy.kafka import LocalKafka
-from tests.support.topics import unique
+from tests.support.topics import TIMEOUT, client_settings, delete_topics, unique
 
 STREAM = "--seed 21 --length 12 --distinct-items 5000 --drift 0.01"
 ONE_HOT_ITEMS = 60
@@ -78,12 +80,19 @@ def _one_hot(items: set[int]) -> str:
     return ",".join("01"[column in items] for column in range(ONE_HOT_ITEMS))
 
 
+def _delete_topics_of(brokers: str, prefix: str) -> None:
+    topics = AdminClient(client_settings(brokers)).list_topics(timeout=TIMEOUT).topics
+    if own := [topic for topic in topics if topic.startswith(prefix)]:
+        delete_topics(brokers, *own)
+
+
 def main() -> None:
     with ExitStack() as stack:
         home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         brokers = os.environ.get("PANEWISE_TEST_BROKERS") or stack.enter_context(LocalKafka()).brokers
         names = {rows: unique("sweep") for rows in SIZES}
         for rows in SIZES:
+            stack.callback(_delete_topics_of, brokers, names[rows])
             _write_inputs(home / str(rows), rows)
         for miner in ("cofi2", "tifim"):
             cost([*PANEWISE, "demo", "--duration", 0.1, "--miner", miner], home / "output")

@@ -13,7 +13,7 @@ from panewise.worker.events import EventOptions
 from panewise.worker.settings import Settings
 from panewise.worker.view.board import Board
 from tests.commands import run, save
-from tests.support.topics import client_settings, read_committed, unique
+from tests.support.topics import client_settings, read_committed, unique, wait_until
 
 QUICK = ("--duration", 1)
 
@@ -64,10 +64,7 @@ def test_a_file_larger_than_the_embedded_broker_gives_what_mine_gives(tmp_path):
 
 
 def test_on_a_real_cluster_it_leaves_only_the_changes_topic(brokers, tmp_path):
-    def demo_topics():
-        return {name for name in AdminClient(client_settings(brokers)).list_topics(timeout=30).topics if "demo" in name}
-
-    changes, before = unique("changes"), demo_topics()
+    changes = unique("changes")
     path = save(tmp_path, "rows.dat", ["a b", "c"] * 40)
     outcome = run(
         "demo", path, *QUICK, "--brokers", brokers, "--partitions", 2, "--partition", 1, "--changes-topic", changes
@@ -76,7 +73,9 @@ def test_on_a_real_cluster_it_leaves_only_the_changes_topic(brokers, tmp_path):
     assert [number for _, number in shown] == list(range(11))
     assert all(listed(lines, "item") == ["c"] for lines in shown.values())
     assert read_committed(brokers, changes)
-    assert demo_topics() <= before
+    (name,) = {source.removesuffix("/1") for source, _ in shown}
+    admin = AdminClient(client_settings(brokers))
+    wait_until(lambda: not any(name in topic for topic in admin.list_topics(timeout=30).topics), "the topics to go")
 
 
 def test_a_demo_that_falls_behind_ends_and_says_so(monkeypatch):

@@ -9,6 +9,7 @@ import numpy as np
 from panewise.arrays import Longs, starts_of
 from panewise.cluster import Cluster
 from panewise.errors import InputError
+from panewise.miners.query import Query
 from panewise.producers.events import read_events
 from panewise.producers.options import FileOptions
 from panewise.worker.demo.shop import shop
@@ -80,8 +81,10 @@ def plan(options: DemoOptions, settings: Settings, say: Callable[[str], None]) -
             "lower --pane-size or --window-panes"
         )
     query = settings.query
-    if options.cluster is None:
-        query = replace(query, max_itemsets=min(query.max_itemsets, EMBEDDED_ITEMSETS))
+    if options.cluster is None and query.max_itemsets > EMBEDDED_ITEMSETS:
+        if query.max_itemsets != Query.max_itemsets:
+            say(f"the embedded broker holds results of up to {EMBEDDED_ITEMSETS:,} itemsets: give --brokers for more")
+        query = replace(query, max_itemsets=EMBEDDED_ITEMSETS)
     sizes = np.fromiter(map(len, values), np.int64, len(values))
     fitted = replace(settings, pane_size=pane_size, query=query)
     return Plan(options, fitted, partitions, values, starts_of(sizes), starts_of(closing))

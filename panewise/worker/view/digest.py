@@ -22,7 +22,7 @@ class Digest(NamedTuple):
 def digest(board: Board, source: Source, rows: int) -> Digest:
     """Choose up to `rows` rows for each list."""
     window = board.windows[source][-1]
-    singles = list(islice((items for items in window.counts if len(items) == 1), rows))
+    singles: list[Items] = list(islice((items for items in window.counts if len(items) == 1), rows))
     itemsets = list(islice((items for items in window.counts if len(items) > 1), rows))
     if not itemsets and board.item is None:
         singles, itemsets = [], singles
