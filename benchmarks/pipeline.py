@@ -18,9 +18,9 @@ from typing import NamedTuple
 
 import numpy as np
 import orjson
-from benchmarks.cases import CASES, Case, rows_of
 from confluent_kafka import OFFSET_END, TopicPartition
 
+from benchmarks.cases import CASES, Case, rows_of
 from benchmarks.pipeline_rig import NO_JOIN_DELAY, Cost, Rig, cluster
 from tests.support.topics import TIMEOUT, consumer, create_topic, delete_topics, events, join_parts
 from tests.support.workers import Fleet, Worker
@@ -85,7 +85,7 @@ def throughput(brokers: str, fleet: Fleet, subject: str, case: Case, partitions:
 
         def reached(total: int) -> Callable[[], bool]:
             if subject == "panewise":
-                return lambda: rig.committed(rig.input) >= total
+                return lambda: rig.reached(total)
             windows = (total - case.size) // case.pane_size + 1
             return lambda: reader.get_watermark_offsets(TopicPartition(rig.output, 0), TIMEOUT)[1] >= windows
 
@@ -121,7 +121,7 @@ def latency(brokers: str, fleet: Fleet, case: Case, rate: float) -> float:
     values = one_pass(case)
     rig.fill(values[-case.size :])
     worker = start(rig, "panewise", case)
-    rig.wait(lambda: rig.committed(rig.input) >= case.size, worker)
+    rig.wait(lambda: rig.reached(case.size), worker)
     delays = {}
     with closing(consumer(brokers)) as reader:
         end = reader.get_watermark_offsets(TopicPartition(rig.output, 0, OFFSET_END), TIMEOUT)[1]

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException, Producer
+from confluent_kafka import KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
 from deploy.kafka import LocalKafka
-from tests.support.topics import TIMEOUT, client_settings, create_topic, unique, wait_until
+from tests.support.topics import TIMEOUT, Progress, client_settings, create_topic, unique, wait_until
 from tests.support.workers import Fleet, Worker
 
 PATIENCE_SECONDS = 300
@@ -45,6 +45,7 @@ class Rig:
         self.input = create_topic(self.brokers, self.partitions, f"{self.group}-in")
         self.output = f"{self.group}-out"
         self.admin = AdminClient(client_settings(self.brokers))
+        self._progress = Progress(self.brokers, self.group, self.input, self.partitions)
         self._turn = cycle(range(self.partitions))
 
     def start(self, **options: object) -> Worker:
@@ -89,10 +90,9 @@ class Rig:
             done.set()
             thread.join()
 
-    def committed(self, topic: str) -> int:
-        """Return the sum of the group's offsets in `topic`. A worker commits them together with its results."""
-        found = self.admin.list_consumer_group_offsets([ConsumerGroupTopicPartitions(self.group)])[self.group].result()
-        return sum(each.offset for each in found.topic_partitions if each.topic == topic)
+    def reached(self, records: int) -> bool:
+        """Whether the group has committed this many input offsets. A worker commits them with their results."""
+        return self._progress.offsets() >= records
 
     def assignments(self) -> list[int]:
         """Return how many partitions each member holds."""

@@ -6,9 +6,9 @@ import time
 from contextlib import closing
 
 import orjson
-from benchmarks.cases import CASES, rows_of
 from confluent_kafka import OFFSET_END, TopicPartition
 
+from benchmarks.cases import CASES, rows_of
 from benchmarks.pipeline_rig import Rig, cluster
 from tests.support.topics import consumer, events
 from tests.support.workers import Fleet, Worker
@@ -60,12 +60,12 @@ def rebuild(brokers: str, fleet: Fleet) -> tuple[float, float]:
     rig = Rig(brokers, fleet)
     rig.fill(values[: case.size])
     first = rig.start(**window)
-    rig.wait(lambda: rig.committed(rig.input) >= case.size, first)
+    rig.wait(lambda: rig.reached(case.size), first)
     first.stop()
     rig.fill(values[case.size :])
     second = rig.start(**window)
     (joining,) = rig.wait(lambda: any(rig.assignments()), second)
-    (reading,) = rig.wait(lambda: rig.committed(rig.input) >= len(values), second)
+    (reading,) = rig.wait(lambda: rig.reached(len(values)), second)
     second.kill()
     return reading.seconds, joining.seconds + reading.seconds
 

@@ -6,13 +6,13 @@ Two workers share a one-partition input and the merge topic, so that one only de
 from contextlib import closing
 from itertools import cycle, islice
 
-from benchmarks.cases import Case, rows_of
 from confluent_kafka import TopicPartition
 
+from benchmarks.cases import Case, rows_of
 from benchmarks.pipeline_rig import NO_JOIN_DELAY, Rig, cluster
 from deploy.kafka import HOST, free_ports
 from tests.support.http import scrape
-from tests.support.topics import TIMEOUT, consumer, events, merge_topic, read_committed
+from tests.support.topics import TIMEOUT, Progress, consumer, events, merge_topic, read_committed
 from tests.support.workers import Fleet
 
 CASES = [Case("scope", "T10I4D100K", 1000, 10, "1"), Case("scope", "retail", 10_000, 10, "1")]
@@ -32,15 +32,13 @@ def measure(brokers: str, fleet: Fleet, case: Case) -> None:
     workers = [rig.start(scope="topic", http=f"{HOST}:{port}", **window) for port in ports]
     rig.wait(lambda: rig.assignments() == [1, 1], *workers)
     merge = merge_topic(brokers, rig.output)
-    with closing(consumer(brokers)) as reader:
+    with closing(consumer(brokers)) as reader, closing(Progress(brokers, rig.group, merge, 1)) as progress:
 
-        def reached(total: int) -> bool:
-            if rig.committed(rig.input) < total:
-                return False
-            return bool(rig.committed(merge) >= reader.get_watermark_offsets(TopicPartition(merge, 0), TIMEOUT)[1] - 1)
+        def merged() -> bool:
+            return bool(progress.offsets() >= reader.get_watermark_offsets(TopicPartition(merge, 0), TIMEOUT)[1] - 1)
 
         rig.fill(values)
-        rig.wait(lambda: reached(len(values)), *workers)
+        rig.wait(lambda: rig.reached(len(values)) and merged(), *workers)
         share = sum(len(message.value()) for message in read_committed(brokers, merge)) / sum(map(len, values))
         (decoder, _), (merger, port) = sorted(
             zip(workers, ports, strict=True), key=lambda each: mining_seconds(each[1])
@@ -50,9 +48,9 @@ def measure(brokers: str, fleet: Fleet, case: Case) -> None:
         # One at a time, so that the stages' clocks count no time spent waiting for a core.
         merger.freeze()
         release()
-        (decoding,) = rig.wait(lambda: rig.committed(rig.input) >= len(values) + EVENTS, decoder)
+        (decoding,) = rig.wait(lambda: rig.reached(len(values) + EVENTS), decoder)
         merger.thaw()
-        (merging,) = rig.wait(lambda: reached(0), merger)
+        (merging,) = rig.wait(merged, merger)
     mining = mining_seconds(port) - before
     for worker in workers:
         worker.kill()

@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from confluent_kafka import ConsumerGroupTopicPartitions, KafkaException
+from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
-from deploy.kafka import LocalKafka
+from deploy.kafka import HOST, LocalKafka, free_ports
 from tests.chaos.feed import PARTITIONS, feeding
 from tests.chaos.verify import Evidence
-from tests.support.topics import client_settings, create_topic, lag, merge_topic, unique, wait_until
+from tests.support.http import get
+from tests.support.topics import Progress, client_settings, create_topic, lag, merge_topic, unique, wait_until
 from tests.support.workers import PANEWISE, Fleet, Worker
 
 WORKERS = 3
@@ -52,7 +53,8 @@ class Chaos:
         self.group = unique("chaos")
         self.input = create_topic(kafka.brokers, PARTITIONS, f"{self.group}-in")
         self.output = create_topic(kafka.brokers, 2, f"{self.group}-out", {"max.message.bytes": MESSAGE_BYTES})
-        self.admin = AdminClient(client_settings(kafka.brokers))
+        self.progress = Progress(kafka.brokers, self.group, self.input, PARTITIONS)
+        self.ports: dict[str, int] = {}
         self.running: dict[str, Worker] = {}
         self.thaw_at: dict[str, float] = {}
         self.joined: set[str] = set()
@@ -76,6 +78,7 @@ class Chaos:
         self._await(lambda: not self.thaw_at and self._finished(), "the workers to finish the input")
         for name in list(self.running):
             self._stop(name)
+        self.progress.close()
         return Evidence.read(self.kafka.brokers, self.input, self.output)
 
     def add(self) -> str:
@@ -83,6 +86,7 @@ class Chaos:
         if len(self.running) >= WORKERS + 1:
             self._stop(self._victim())
         name = f"worker-{len(self.fleet.workers)}"
+        (self.ports[name],) = free_ports(1)
         self.running[name] = self.fleet.start(
             program=self.program,
             brokers=self.kafka.brokers,
@@ -90,7 +94,8 @@ class Chaos:
             output=self.output,
             group=self.group,
             scope=self.scope,
-            X=[f"client.id={name}", "transaction.timeout.ms=3000", *PROTOCOLS[self.protocol]],
+            http=f"{HOST}:{self.ports[name]}",
+            X=["transaction.timeout.ms=3000", *PROTOCOLS[self.protocol]],
             **WINDOW,
         )
         return name
@@ -103,7 +108,7 @@ class Chaos:
             self.add()
         return name
 
-    def kill(self, topic: str | None = None) -> str:
+    def kill(self, topic: str = "") -> str:
         name = self._victim(topic)
         self.running.pop(name).kill()
         self.add()
@@ -130,51 +135,33 @@ class Chaos:
 
     def lose_broker(self) -> str:
         """Kill the group's coordinator for good."""
-        node = self._describe().coordinator.id
+        admin = AdminClient(client_settings(self.kafka.brokers))
+        node = admin.list_topics(timeout=PATIENCE_SECONDS).topics["__consumer_offsets"].partitions[0].leader
         self.born_before_outage.update(self.running)
         self.kafka.stop(node, kill=True)
         return f"node {node}"
 
     def _stop(self, name: str) -> None:
         # A worker that has not joined yet may not have its signal handlers either.
-        self._await(lambda: self._owners() is not None and (name in self.joined or name not in self.running), name)
+        self._await(lambda: name in self.joined or name not in self.running, f"{name} to join")
         if worker := self.running.pop(name, None):
             worker.process.terminate()
             self._await(lambda: not worker.alive, f"{name} to stop")
             assert worker.wait() == 0, f"{name} failed to stop in good order:\n{worker.log[-3000:]}"
 
-    def _victim(self, topic: str | None = None) -> str:
-        def awake_owners() -> list[str]:
-            return sorted((self._owners(topic) or set()) & self.running.keys() - self.thaw_at.keys())
+    def _victim(self, topic: str = "") -> str:
+        """Choose among the workers whose metrics show a partition of a topic that begins with `topic`."""
 
-        names = self._await(awake_owners, "a worker that holds partitions")
+        def owners() -> list[str]:
+            awake = sorted(self.running.keys() & self.joined - self.thaw_at.keys())
+            return [name for name in awake if f'topic="{topic}' in get(self.ports[name], "/metrics")[1]]
+
+        names = self._await(owners, "a worker that holds partitions")
         return names[int(self.rng.random() * len(names))]
 
-    def _describe(self):
-        return self.admin.describe_consumer_groups([self.group], request_timeout=3)[self.group].result()
-
-    def _owners(self, topic: str | None = None) -> set[str] | None:
-        """Return the members that hold a partition, of `topic` if given. None if the broker does not answer."""
-        with suppress(KafkaException):
-            members = self._describe().members
-            self.joined.update(member.client_id for member in members)
-            return {
-                member.client_id
-                for member in members
-                if any(topic in (None, each.topic) for each in member.assignment.topic_partitions)
-            }
-        return None
-
-    def _committed(self) -> int:
-        with suppress(KafkaException):
-            request = [ConsumerGroupTopicPartitions(self.group)]
-            found = self.admin.list_consumer_group_offsets(request, request_timeout=3)[self.group].result()
-            return sum(each.offset for each in found.topic_partitions)
-        return 0
-
     def _await_commit(self) -> None:
-        before = self._await(self._committed, "the first commit")
-        self._await(lambda: self._committed() > before, "the group to commit again")
+        before = self._await(self.progress.offsets, "the first commit")
+        self._await(lambda: self.progress.offsets() > before, "the group to commit again")
 
     def _finished(self) -> bool:
         topics = [self.input, merge_topic(self.kafka.brokers, self.output)] if self.scope == "topic" else [self.input]
@@ -196,6 +183,8 @@ class Chaos:
                 del self.thaw_at[name]
                 self.running[name].thaw()
         for name, worker in list(self.running.items()):
+            if name not in self.joined and "joined group" in worker.log:
+                self.joined.add(name)
             if not worker.alive:
                 excused = name in self.born_before_outage - self.joined and "Traceback" not in worker.log
                 assert excused, f"{name} ended by itself:\n{worker.log[-3000:]}"

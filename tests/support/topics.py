@@ -122,6 +122,23 @@ def committed(brokers: str, group: str, topic: str) -> list[TopicPartition]:
         return client.committed(partitions, TIMEOUT) if partitions else []
 
 
+class Progress:
+    """Cheap looks at a group's offsets. The admin client's call for them crashes when a broker restarts."""
+
+    def __init__(self, brokers: str, group: str, topic: str, partitions: int) -> None:
+        self._client = Consumer(client_settings(brokers) | {"group.id": group, "isolation.level": "read_uncommitted"})
+        self._partitions = [TopicPartition(topic, each) for each in range(partitions)]
+
+    def offsets(self) -> int:
+        """Return the sum of the committed offsets, or 0 if the broker does not answer."""
+        with suppress(KafkaException):
+            return sum(max(0, each.offset) for each in self._client.committed(self._partitions, 1))
+        return 0
+
+    def close(self) -> None:
+        self._client.close()
+
+
 def lag(brokers: str, group: str, topic: str) -> int:
     """Return how many offsets the group has yet to commit."""
     positions = committed(brokers, group, topic)
