@@ -107,7 +107,9 @@ def mine(file: str, format: str, **values: Any) -> int:
     return mine_file(file, build(FileOptions, values), build(EventOptions, values), settings, format)
 
 
-@panewise.command(cls=Command, example="panewise replay retail.dat.gz --brokers localhost:9092 --topic orders")
+@panewise.command(
+    cls=Command, example="panewise replay retail.dat.gz --brokers localhost:9092 --topic orders --partitions 4"
+)
 @click.argument("file")
 @option("--topic", metavar="TOPIC", required=True, help="The topic to send to.")
 @option(
