@@ -85,16 +85,16 @@ def _combine(nodes: Ints, node: int, candidates: Candidates, support: int, requi
             raise TimeoutError
         if 2 * size > len(made):
             raise MemoryError
-        entry, kept = np.int64(nodes[node, ITEM]), 0 if required else size
+        entry, kept = nodes[node, ITEM], 0 if required else size
         for index in range(size):
-            prefix = np.int64(made[index])
+            prefix = made[index]
             candidate = find(tree, prefix, entry)
             if candidate == ROOT:
                 candidate = add_child(tree, prefix, entry)
             tree.nodes[candidate, SUPPORT] += support
             made[kept + index] = candidate
         state[GENERATED] += size
-        node, size, required = np.int64(nodes[node, PARENT]), kept + size, False
+        node, size, required = nodes[node, PARENT], kept + size, False
 
 
 @inner
@@ -104,23 +104,23 @@ def _keep_frequent(candidates: Candidates, header: Ints, min_count: int, root: i
     state[MOST_HELD] = max(state[MOST_HELD], tree.state[LIVE])
     rows[ROOT] = root
     for node in range(1, tree.state[USED]):
-        support = np.int64(tree.nodes[node, SUPPORT])
+        support = tree.nodes[node, SUPPORT]
         if support >= min_count:
             prefix, item = rows[tree.nodes[node, PARENT]], header[tree.nodes[node, ITEM], NAME]
-            rows[node] = record(found, np.int64(prefix), np.int64(item), support)
-    truncate(tree, np.int64(1))
+            rows[node] = record(found, prefix, item, support)
+    truncate(tree, 1)
 
 
 @inner
 def _count_branch(nodes: Ints, node: int, candidates: Candidates) -> None:
     """Count the branch above `node`: as COFI does if nodes have participation counts, or else as COFI2 does."""
-    support, cofi2 = np.int64(nodes[node, SUPPORT]), nodes.shape[1] == PARTICIPATION
+    support, cofi2 = nodes[node, SUPPORT], nodes.shape[1] == PARTICIPATION
     if not cofi2:
         support -= nodes[node, PARTICIPATION]
         above = node
         while support and above != ROOT:
             nodes[above, PARTICIPATION] += support
-            above = np.int64(nodes[above, PARENT])
+            above = nodes[above, PARENT]
     if support:
         _combine(nodes, node, candidates, support, cofi2)
 
@@ -132,13 +132,13 @@ def _mine(window: Tree, work: Projections, candidates: Candidates, min_count: in
     for item in range(items):
         if header[item, TOTAL] < min_count:
             continue
-        root = record(found, np.int64(EMPTY), item, np.int64(header[item, TOTAL]))
-        end = project(window.nodes, work, item, items, min_count, np.int64(1))
+        root = record(found, EMPTY, item, header[item, TOTAL])
+        end = project(window.nodes, work, item, items, min_count, 1)
         for entry in range(end - 1, items - 1, -1):  # The locally most frequent item, which lies deepest, is first.
-            node = np.int64(header[entry, HEAD])
+            node = header[entry, HEAD]
             while node != ROOT:
                 _count_branch(nodes, node, candidates)
-                node = np.int64(nodes[node, LINK])
+                node = nodes[node, LINK]
             if nodes.shape[1] == PARTICIPATION or entry == items:  # COFI2 after each item, COFI after the last.
                 _keep_frequent(candidates, header, min_count, root, found)
-        truncate(work.tree, np.int64(1))
+        truncate(work.tree, 1)

@@ -34,7 +34,7 @@ class CpsTree(WindowTree):
 
     @property
     def bytes(self) -> int:
-        return super().bytes + int(self.rows[_TAKEN]) * self.counters[0].nbytes
+        return super().bytes + int(self.rows[_TAKEN]) * self.panes * self.counters.itemsize
 
 
 _TAKEN, _SPARE, _SPARES = range(3)
@@ -64,7 +64,7 @@ def _insert(tree: Tree, order: Order, counters: Ints, rows: Ints, items: Ints, s
     for row in range(len(starts) - 1):
         length = sort_transaction(order, items[starts[row] : starts[row + 1]])
         if length:
-            counters[_make_tail(tree, rows, insert_path(tree, order, length, np.int64(1))), -1] += 1
+            counters[_make_tail(tree, rows, insert_path(tree, order, length, 1)), -1] += 1
 
 
 @leaf

@@ -54,7 +54,7 @@ class DstTree(WindowTree):
 def _insert(tree: Tree, order: Order, items: Ints, starts: Longs, pane: int) -> None:
     nodes, end = tree.nodes, tree.nodes.shape[1]
     for row in range(len(starts) - 1):
-        node = np.int64(ROOT)
+        node = ROOT
         for index in range(sort_transaction(order, items[starts[row] : starts[row + 1]])):
             node = descend(tree, node, order.items[order.path[index]])
             shift = pane - nodes[node, LAST_PANE]
@@ -85,7 +85,7 @@ def _drop_obsolete(tree: Tree, pane: int) -> None:
 def _copy_frequent(tree: Tree, fp_tree: Tree, order: Order, frequent: int) -> None:
     """`LINK` is left with the transactions that end at each node: its support less its children's."""
     nodes, used = tree.nodes, tree.state[USED]
-    truncate(fp_tree, np.int64(1))
+    truncate(fp_tree, 1)
     for node in range(used):
         nodes[node, LINK] = nodes[node, SUPPORT]
     for node in range(used):
@@ -100,4 +100,4 @@ def _copy_frequent(tree: Tree, fp_tree: Tree, order: Order, frequent: int) -> No
             length += order.path[length] < frequent
             node = nodes[node, PARENT]
         sort_front(order.path, length)
-        insert_path(fp_tree, order, length, np.int64(nodes[tail, LINK]))
+        insert_path(fp_tree, order, length, nodes[tail, LINK])

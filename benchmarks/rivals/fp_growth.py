@@ -26,7 +26,7 @@ class FpGrowth:
 
 @inner
 def _is_single_path(nodes: Ints, header: Ints, first: int, end: int) -> bool:
-    parent = np.int32(ROOT)
+    parent = ROOT
     for entry in range(first, end):
         node = header[entry, HEAD]
         if nodes[node, LINK] != ROOT or nodes[node, PARENT] != parent:
@@ -40,7 +40,7 @@ def _record_combinations(header: Ints, first: int, end: int, base: int, found: F
     """Extend `base`, the newest itemset, by each combination of a path. Its deepest node gives the count."""
     for entry in range(first, end):
         for prefix in range(base, found.size[0]):
-            record(found, prefix, np.int64(header[entry, NAME]), np.int64(header[entry, TOTAL]))
+            record(found, prefix, header[entry, NAME], header[entry, TOTAL])
 
 
 @leaf
@@ -58,9 +58,9 @@ def _mine(window: Tree, work: Projections, stack: Longs, min_count: int, found: 
         stack[depth, NEXT] += 1
         if header[entry, TOTAL] < min_count:
             continue
-        base = record(found, stack[depth, BASE], np.int64(header[entry, NAME]), np.int64(header[entry, TOTAL]))
+        base = record(found, stack[depth, BASE], header[entry, NAME], header[entry, TOTAL])
         used = tree.state[USED]
-        end = project(tree.nodes if depth else window.nodes, work, entry, first, min_count, np.int64(-1))
+        end = project(tree.nodes if depth else window.nodes, work, entry, first, min_count, -1)
         if _is_single_path(tree.nodes, header, first, end):
             _record_combinations(header, first, end, base, found)
             truncate(tree, used)

@@ -47,9 +47,9 @@ def _bucket(tree: Tree, parent: int, item: int) -> int:
 def find(tree: Tree, parent: int, item: int) -> int:
     """Return the child of `parent` that holds `item`, or `ROOT` if there is none."""
     nodes = tree.nodes
-    node = np.int64(tree.buckets[_bucket(tree, parent, item)])
+    node = tree.buckets[_bucket(tree, parent, item)]
     while node != ROOT and (nodes[node, PARENT] != parent or nodes[node, ITEM] != item):
-        node = np.int64(nodes[node, CHAIN])
+        node = nodes[node, CHAIN]
     return int(node)
 
 
@@ -67,7 +67,7 @@ def hook(tree: Tree, node: int, parent: int, item: int) -> None:
 def unhook(tree: Tree, node: int) -> None:
     """Take `node` from its parent. It keeps its row."""
     nodes = tree.nodes
-    bucket = _bucket(tree, np.int64(nodes[node, PARENT]), np.int64(nodes[node, ITEM]))
+    bucket = _bucket(tree, nodes[node, PARENT], nodes[node, ITEM])
     before = tree.buckets[bucket]
     if before == node:
         tree.buckets[bucket] = nodes[node, CHAIN]
@@ -85,7 +85,7 @@ def _double_buckets(tree: Tree) -> None:
     tree.state[MASK] = 2 * tree.state[MASK] + 1
     for node in range(1, tree.state[USED]):
         if tree.nodes[node, ITEM] != NO_ITEM:
-            hook(tree, node, np.int64(tree.nodes[node, PARENT]), np.int64(tree.nodes[node, ITEM]))
+            hook(tree, node, tree.nodes[node, PARENT], tree.nodes[node, ITEM])
 
 
 @inner

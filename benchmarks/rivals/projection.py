@@ -58,7 +58,7 @@ def _open_entry(header: Ints, entry: int, name: int, total: int) -> None:
 def link_window(window: Tree, header: Ints, items: int) -> None:
     """Fill the window tree's header table and node links."""
     for item in range(items):
-        _open_entry(header, item, item, np.int64(0))
+        _open_entry(header, item, item, 0)
     nodes = window.nodes
     for node in range(window.state[USED]):
         item = nodes[node, ITEM]
@@ -102,7 +102,7 @@ def _copy_branches(nodes: Ints, work: Projections, entry: int, direction: int) -
             sort_backward(path, length)
         else:
             sort_front(path, length)
-        parent = np.int64(ROOT)
+        parent = ROOT
         for local in path[:length]:
             child = find(tree, parent, local)
             if child == ROOT:
@@ -129,7 +129,7 @@ def project(nodes: Ints, work: Projections, entry: int, first: int, min_count: i
     sort_front(keys, frequent)
     for index in range(frequent):
         above = keys[index] & 0xFFFFFFFF
-        _open_entry(header, first + index, np.int64(header[above, NAME]), np.int64(header[above, TALLY]))
+        _open_entry(header, first + index, header[above, NAME], header[above, TALLY])
         header[above, LOCAL] = first + index
     if frequent:
         _copy_branches(nodes, work, entry, direction)

@@ -53,7 +53,7 @@ class TptTree(WindowTree):
 def _insert(tree: Tree, order: Order, items: Ints, starts: Longs, tails: Ints) -> None:
     """Algorithm 2."""
     for row in range(len(tails)):
-        node = np.int64(ROOT)
+        node = ROOT
         for index in range(sort_transaction(order, items[starts[row] : starts[row + 1]])):
             node = descend(tree, node, order.items[order.path[index]])
         tree.nodes[node, TAIL] += 1
@@ -65,12 +65,12 @@ def _delete(tree: Tree, tails: Ints) -> None:
     """Algorithm 1, with a loop where it has an `if`: a virtual node's parent may have become virtual since."""
     nodes = tree.nodes
     for tail in tails:
-        node = np.int64(tail)
+        node = tail
         nodes[node, TAIL] -= 1
         while node != ROOT and nodes[node, ITEM] == NO_ITEM:
             if not nodes[node, TAIL]:
                 release(tree, node)
-            node = np.int64(nodes[node, PARENT])
+            node = nodes[node, PARENT]
             nodes[node, TAIL] -= 1
         prune(tree, node)
 

@@ -63,7 +63,7 @@ class WindowTree(ABC):
     @property
     def bytes(self) -> int:
         """The memory in use."""
-        return int(self.tree.state[LIVE]) * self.tree.nodes[ROOT].nbytes
+        return int(self.tree.state[LIVE] * self.tree.nodes[ROOT].nbytes)
 
     def rank_by_support(self, order: Order) -> Longs:
         """Put `order` in falling order of support, and return each item's support."""
@@ -129,11 +129,11 @@ def descend(tree: Tree, parent: int, item: int) -> int:
 @inner
 def insert_path(tree: Tree, order: Order, length: int, support: int) -> int:
     """Add `support` along the first `length` ranks of `order.path`, and return the last node."""
-    node = np.int64(ROOT)
+    node = ROOT
     for index in range(length):
         node = descend(tree, node, order.items[order.path[index]])
         tree.nodes[node, SUPPORT] += support
-    return int(node)
+    return node
 
 
 @inner
@@ -143,7 +143,7 @@ def prune(tree: Tree, node: int) -> None:
     while node != ROOT and not nodes[node, CHILDREN] and not nodes[node, TAIL]:
         unhook(tree, node)
         release(tree, node)
-        node = np.int64(nodes[node, PARENT])
+        node = nodes[node, PARENT]
         nodes[node, CHILDREN] -= 1
 
 
@@ -154,15 +154,15 @@ def move_tail(tree: Tree, order: Order, tail: int) -> int:
     If that is another node, it has gained the support, and `tail` is left unhooked for the caller to merge.
     """
     nodes = tree.nodes
-    support = np.int64(nodes[tail, SUPPORT])
+    support = nodes[tail, SUPPORT]
     node, length = tail, 0
     while node != ROOT:
         order.path[length] = order.ranks[nodes[node, ITEM]]
         nodes[node, SUPPORT] -= support
-        node, length = np.int64(nodes[node, PARENT]), length + 1
+        node, length = nodes[node, PARENT], length + 1
     sort_backward(order.path, length)
 
-    old_parent = np.int64(nodes[tail, PARENT])
+    old_parent = nodes[tail, PARENT]
     parent, item = insert_path(tree, order, length - 1, support), order.items[order.path[length - 1]]
     unhook(tree, tail)
     target = find(tree, parent, item)
