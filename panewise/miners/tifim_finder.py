@@ -110,7 +110,7 @@ def _unite_all(path: Path, depth: int, partners: Ints, bits: Words, min_count: i
     for entry in entries[level[LATER] : level[END]]:
         path.absorbed[level[ABSORBED]] = partners[entry]
         level[ABSORBED] += 1
-    return count_both(children, children)
+    return int(count_both(children, children))
 
 
 @inner
