@@ -10,7 +10,7 @@ from panewise.errors import ServiceError
 
 VERSION = 1
 
-_VERSIONED = re.compile(r"panewise/([0-9]{1,9}) ")
+_VERSIONED = re.compile(r"panewise/([1-9][0-9]{0,8}) ")
 _NUMBER = " ([0-3][0-9a-f]{15})"
 _FIELDS = re.compile("([0-9a-f]{16}) ([0-9a-f]{16})" + _NUMBER * 6 + " ([01])")
 

@@ -54,6 +54,7 @@ class Loop:
         self._survey = Survey()
         self._active = time.monotonic()
         """When there last was something to do or to wait for."""
+        self._only_others_left = False
 
     def turn(self) -> None:
         """Do a little of everything."""
@@ -67,17 +68,20 @@ class Loop:
             self._lanes.forwarder.forward(pace, everything=self._commit.due(COMMIT_SECONDS))
         if self._commit_is_due():
             self._start_commit()
-        self._keep_surveying(eagerly=pace < NO_LIMIT)
+        self._keep_surveying(eagerly=pace < NO_LIMIT or self._only_others_left)
+        self._status.report(self._survey)
         self._lanes.regulate()
 
     def idle(self, seconds: float) -> bool:
         """Whether all is read and committed, and no record has come for `seconds`."""
+        self._only_others_left = False
         if time.monotonic() - self._active < seconds or not (self._group.joined and self._lanes.at_end):
             return False
         if self._commit.out or any(stage.busy or stage.outbox for stage in self._lanes.stages):
             return False
         # A member with no partitions may be about to get some, and in topic scope others may have more to forward.
         if self._options.merge_topic or not self._lanes.owned:
+            self._only_others_left = True
             return self._survey.caught_up and self._survey.began > self._active
         return True
 
@@ -165,4 +169,3 @@ class Loop:
             self._survey = self._surveying.collect() or self._survey
         if self._surveying.due(COMMIT_SECONDS if eagerly else SURVEY_SECONDS):
             self._surveying.start(partial(take_survey, self._options, self._survey))
-        self._status.report(self._survey)

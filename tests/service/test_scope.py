@@ -15,7 +15,7 @@ from panewise.worker.service import lanes, survey
 from panewise.worker.service.forwarded import unpack
 from panewise.worker.settings import Settings
 from tests.commands import mine, save
-from tests.service_rig import SMALL, both_protocols, check_window
+from tests.service.rig import SMALL, both_protocols, check_window
 from tests.support.topics import create_topic, events, produce, wait_until
 
 EPOCH = 1_700_000_000_000

@@ -7,7 +7,7 @@ from panewise.cluster import Cluster
 from panewise.errors import ServiceError
 from panewise.worker.pipeline import Pipeline
 from panewise.worker.service import mining, transactions
-from tests.service_rig import both_scopes
+from tests.service.rig import both_scopes
 from tests.support.topics import delete_topics, lag, unique, wait_until
 
 CALLS = ["init_transactions", "begin_transaction", "produce", "send_offsets_to_transaction", "commit_transaction"]

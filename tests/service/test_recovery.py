@@ -8,7 +8,7 @@ from panewise.errors import ServiceError
 from panewise.worker.events import EventOptions
 from panewise.worker.service.checkpoint import Checkpoint, Mark
 from panewise.worker.service.reader import Reader
-from tests.service_rig import SMALL, both_scopes, check_window, spans
+from tests.service.rig import SMALL, both_scopes, check_window, spans
 from tests.support.topics import committed, create_topic, delete_topics, wait_until
 
 
@@ -81,10 +81,9 @@ def test_deleted_records_mark_the_next_result_even_after_another_restart(new_job
     assert all(check_window(result, job.transactions(), SMALL) for result in results)
 
 
-def test_records_that_compaction_removed_are_a_gap(start_kafka, new_job):
-    kafka = start_kafka(settings={"log.cleaner.backoff.ms": "100"})
+def test_records_that_compaction_removed_are_a_gap(new_job):
     config = {"cleanup.policy": "compact", "segment.ms": "1", "min.cleanable.dirty.ratio": "0"}
-    job = new_job(brokers=kafka.brokers, config=config)
+    job = new_job(config=config)
     producer = job.producer()
 
     def send(keys):
@@ -96,10 +95,9 @@ def test_records_that_compaction_removed_are_a_gap(start_kafka, new_job):
     job.drain()
     send([12])
     send(range(100, 110))
-    wait_until(lambda: 12 not in job.transactions()[0], "compaction")
+    wait_until(lambda: 12 not in job.transactions()[0], "compaction", pause=0.5)
     assert job.drain().total("gaps") == 1
     assert spans(job.results()[2:]) == [(2, 10, 25, True), (3, 16, 30, False)]
-    kafka.stop(kill=True)
 
 
 def test_records_deleted_under_a_running_worker_are_a_gap(new_job):

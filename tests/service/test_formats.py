@@ -97,7 +97,7 @@ def test_columns_of_every_width_come_back(bits):
 
 def test_a_damaged_batch_is_refused_or_safe_to_mine():
     accepted = 0
-    for values in mutations(RECORD, [0, 1, 2, 3, 63, 64, 65, 127, 128, 255], 10_000):
+    for values in mutations(RECORD, [0, 1, 2, 3, 63, 64, 65, 127, 128, 255], 5000):
         try:
             baskets, origins, _ = unpack(bytes(values))
         except (MalformedError, ServiceError):

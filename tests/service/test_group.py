@@ -13,7 +13,7 @@ from panewise.worker.events_decoder import Decoder
 from panewise.worker.pipeline import Pipeline
 from panewise.worker.service import lanes, loop
 from panewise.worker.service.reader import Reader
-from tests.service_rig import both_protocols, both_scopes
+from tests.service.rig import both_protocols, both_scopes
 from tests.support.topics import TIMEOUT, lag, unique, wait_until
 
 # Runs the worker with one change: once it has a result to commit, it sends itself a signal around a producer call.

@@ -8,7 +8,7 @@ import pytest
 from panewise.cluster import Cluster
 from panewise.miners.query import Query
 from panewise.worker.settings import Settings
-from tests.service_rig import SMALL, both_scopes, latest
+from tests.service.rig import SMALL, both_scopes, latest
 from tests.support.topics import create_topic, events, unique, wait_until
 
 

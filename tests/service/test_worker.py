@@ -15,7 +15,7 @@ from panewise.worker.events import EventOptions
 from panewise.worker.service.options import WorkerOptions
 from panewise.worker.settings import Settings
 from tests.commands import counts, run, save
-from tests.service_rig import BAD, both_scopes
+from tests.service.rig import BAD, both_scopes
 from tests.support.topics import create_topic, events, lag, wait_until
 
 TWICE = Query(min_count=2)
@@ -222,10 +222,11 @@ def test_the_input_is_never_created(new_job):
     assert Cluster(job.brokers).topic("absent-topic") is Cluster(job.brokers).topic(job.output) is None
 
 
-@pytest.mark.parametrize("key", ["isolation.level", "enable.auto.commit", "auto.offset.reset", "group.id"])
-def test_settings_that_would_break_the_guarantee_are_refused(new_job, key):
+@pytest.mark.parametrize("setting", ["isolation.level=read_uncommitted", "enable.auto.commit=true", "auto.offset.reset=earliest", "group.id=g"])
+def test_settings_that_would_break_the_guarantee_are_refused(new_job, setting):
+    key, value = setting.split("=")
     with pytest.raises(InputError, match=f"-X {key} cannot be set"):
-        new_job().drain(client={key: "earliest"})
+        new_job().drain(client={key: value})
 
 
 @pytest.mark.parametrize("names", [("a", "a", None), ("a.dlq", "a", None), ("a", "b", "b"), ("a", "b", "a")])
@@ -235,7 +236,7 @@ def test_no_topic_serves_twice(names):
 
 
 def test_secrets_are_in_no_text():
-    cluster = Cluster("127.0.0.1:1", {"sasl.password": "hunter2", "linger.ms": "hunter2"})
-    with pytest.raises(InputError, match="linger.ms") as refusal:
+    cluster = Cluster("127.0.0.1:1", {"sasl.password": "hunter2", "compression.codec": "hunter2"})
+    with pytest.raises(InputError, match=r"compression\.codec") as refusal:
         cluster.producer()
     assert "hunter2" not in f"{cluster!r} {refusal.value} {cluster.redact('said hunter2')}"

@@ -3,7 +3,7 @@
 import random
 import threading
 from concurrent.futures import Future
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from itertools import count, pairwise
 
@@ -19,7 +19,6 @@ from panewise.worker.metrics import Metrics
 from panewise.worker.service.options import WorkerOptions
 from panewise.worker.service.run import run_worker
 from panewise.worker.settings import Settings
-from panewise.worker.warmup import warm_up
 from tests.reference import answer_at, threshold
 from tests.support import topics
 from tests.support.topics import TIMEOUT, wait_until
@@ -243,18 +242,3 @@ def latest(results):
 
 def spans(results):
     return [(result["window"], result["first_offset"], result["last_offset"], result["gap"]) for result in results]
-
-
-@pytest.fixture
-def new_job(brokers, caplog):
-    """Makes a `Job` from its arguments. Workers that outlive the test are stopped."""
-    caplog.set_level("INFO", "panewise")
-    warm_up(SMALL)
-    with ExitStack() as stack:
-
-        def make(*arguments, brokers=brokers, **options):
-            job = Job(brokers, *arguments, **options)
-            stack.callback(lambda: [worker.close() for worker in job.workers])
-            return job
-
-        yield make
