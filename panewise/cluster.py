@@ -39,6 +39,9 @@ _CLIENT_DEFAULTS = {
     "topic.metadata.refresh.interval.ms": 5000,
     "metadata.max.age.ms": 900_000,
 }
+CLIENT_ERRORS = (KafkaException, SystemError)
+"""What a client's calls raise. `client_error` finds the error in it."""
+
 _SECRET_KEY = re.compile(r"password|passphrase|secret|\.pem$|jaas|oauthbearer\.config")
 _TOPIC_NAME = re.compile(r"(?!\.\.?$)[\w.-]{1,249}", re.ASCII)
 _DENIED = (
@@ -133,8 +136,7 @@ class Cluster:
         """Describe a topic, or return None if there is none. Asking never creates it."""
         if not _TOPIC_NAME.fullmatch(name):
             raise InputError(f"{name!r} cannot name a topic: use up to 249 letters, digits, dots, hyphens and _")
-        admin = self.admin
-        with self._asking(f"describe topic {name!r}"):
+        with self._asking(f"describe topic {name!r}") as admin:
             if self.embedded:
                 listed = admin.list_topics(timeout=REQUEST_SECONDS).topics.get(name)
                 return listed and Topic(name, len(listed.partitions), "")
@@ -157,11 +159,11 @@ class Cluster:
         """Describe a topic, creating it first if it is missing. With no `partitions`, the broker chooses."""
         if topic := self.topic(name):
             return topic
-        with self._asking(f"create topic {name!r}"):
+        with self._asking(f"create topic {name!r}") as admin:
             if self.embedded:
-                self.admin.list_topics(name, timeout=REQUEST_SECONDS)
+                admin.list_topics(name, timeout=REQUEST_SECONDS)
             else:
-                self._create(NewTopic(name, partitions or -1, config=dict(config or {})))
+                _create(admin, NewTopic(name, partitions or -1, config=dict(config or {})))
         deadline = time.monotonic() + CREATE_SECONDS
         while (topic := self.topic(name)) is None:
             if time.monotonic() > deadline:
@@ -171,7 +173,8 @@ class Cluster:
 
     def delete_topics(self, names: list[str]) -> None:
         """Delete those of the topics that exist. A refusal is only logged."""
-        for name, deleted in self.admin.delete_topics(names, request_timeout=REQUEST_SECONDS).items():
+        admin = self.admin
+        for name, deleted in admin.delete_topics(names, request_timeout=REQUEST_SECONDS).items():
             try:
                 deleted.result()
             except KafkaException as error:
@@ -184,10 +187,10 @@ class Cluster:
             return {}
         resource = ConfigResource(ResourceType.TOPIC, name)
         deadline = time.monotonic() + CREATE_SECONDS
-        with self._asking(f"read the settings of topic {name!r}"):
+        with self._asking(f"read the settings of topic {name!r}") as admin:
             while True:
                 try:
-                    entries = self.admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)[resource]
+                    entries = admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)[resource]
                     return {key: entry.value for key, entry in entries.result().items()}
                 except KafkaException as error:
                     if error.args[0].code() in _DENIED:
@@ -212,21 +215,25 @@ class Cluster:
         With `stable`, a partition is left out while an open transaction may yet change its offset.
         """
         request = ConsumerGroupTopicPartitions(group, [TopicPartition(*partition) for partition in partitions])
-        with self._asking(f"read the offsets of group {group!r}"):
-            asked = self.admin.list_consumer_group_offsets(
-                [request], require_stable=stable, request_timeout=REQUEST_SECONDS
-            )
+        with self._asking(f"read the offsets of group {group!r}") as admin:
+            asked = admin.list_consumer_group_offsets([request], require_stable=stable, request_timeout=REQUEST_SECONDS)
             offsets = asked[group].result().topic_partitions
             for offset in offsets:
                 if offset.error and self.lasting(offset.error):
                     raise KafkaException(offset.error)
         return {Partition(offset.topic, offset.partition): offset for offset in offsets if not offset.error}
 
+    def members(self, group: str) -> list[str]:
+        """Return the ids of a group's members."""
+        with self._asking(f"describe group {group!r}") as admin:
+            described = admin.describe_consumer_groups([group], request_timeout=REQUEST_SECONDS)[group].result()
+        return [member.member_id for member in described.members]
+
     @cached_property
     def embedded(self) -> bool:
         """Whether this is librdkafka's embedded cluster, which makes a topic on first use and has no admin calls."""
-        with self._asking("describe the cluster"):
-            return str(self.admin.list_topics(timeout=REQUEST_SECONDS).cluster_id).startswith("mockCluster")
+        with self._asking("describe the cluster") as admin:
+            return str(admin.list_topics(timeout=REQUEST_SECONDS).cluster_id).startswith("mockCluster")
 
     def redact(self, text: str) -> str:
         """Return `text` on one line, without the value of any secret setting."""
@@ -259,13 +266,14 @@ class Cluster:
         except KafkaException:
             admin.poll(0)
             cause = self.explain(errors[0]) if errors else "no answer"
-            raise ServiceError(f"cannot reach Kafka at {self.brokers}; check --brokers and -X ({cause})") from None
+            kind = ServiceError if errors and self.lasting(errors[0]) else UnavailableError
+            raise kind(f"cannot reach Kafka at {self.brokers}; check --brokers and -X ({cause})") from None
         return admin
 
     def _offsets(self, partitions: Iterable[Partition], spec: OffsetSpec) -> dict[Partition, int]:
-        offsets = {}
-        with self._asking("list offsets"):
-            answers = self.admin.list_offsets(
+        offsets, failures = {}, []
+        with self._asking("list offsets") as admin:
+            answers = admin.list_offsets(
                 {TopicPartition(*partition): spec for partition in partitions},
                 isolation_level=IsolationLevel.READ_UNCOMMITTED,
                 request_timeout=REQUEST_SECONDS,
@@ -274,23 +282,20 @@ class Cluster:
                 try:
                     offsets[Partition(asked.topic, asked.partition)] = answer.result().offset
                 except KafkaException as error:
-                    if self.lasting(error.args[0]):
-                        raise
+                    failures.append(error)
+            for failure in failures:
+                if not offsets or self.lasting(failure.args[0]):
+                    raise failure
         return {partition: offset for partition, offset in offsets.items() if offset >= 0}
 
-    def _create(self, topic: NewTopic) -> None:
-        try:
-            self.admin.create_topics([topic], request_timeout=CREATE_SECONDS)[topic.topic].result()
-        except KafkaException as error:
-            if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                raise
-
     @contextmanager
-    def _asking(self, action: str) -> Iterator[None]:
+    def _asking(self, action: str) -> Iterator[AdminClient]:
+        admin = self.admin
         try:
-            yield
+            yield admin
         except KafkaException as error:
-            self.admin.poll(0)
+            # A client that has lived through an outage may go on asking a broker that it has itself dropped.
+            vars(self).pop("admin", None)
             kind = ServiceError if self.lasting(error.args[0]) else UnavailableError
             raise kind(f"cannot {action} on {self.brokers}: {self.explain(error.args[0])}") from None
 
@@ -307,7 +312,28 @@ class Cluster:
             raise InputError(f"bad -X setting: {self.redact(str(error))}") from None
 
 
+def _create(admin: AdminClient, topic: NewTopic) -> None:
+    try:
+        admin.create_topics([topic], request_timeout=CREATE_SECONDS)[topic.topic].result()
+    except KafkaException as error:
+        if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
+            raise
+
+
+def client_error(raised: BaseException | None) -> KafkaError:
+    """Return the error in what a client raised.
+
+    A client that meets a fatal error goes on to call its logger, which wraps that error in a `SystemError`.
+    """
+    while raised is not None and not isinstance(raised, KafkaException):
+        raised = raised.__cause__ or raised.__context__
+    error: KafkaError = raised.args[0] if raised else KafkaError(KafkaError._FATAL, fatal=True)
+    return error
+
+
 def _remedy(error: KafkaError) -> str | None:
+    if error.code() == KafkaError._FATAL:
+        return next((remedy for code, remedy in _REMEDIES.items() if KafkaError(code).str() in error.str()), None)
     # librdkafka has one code for a refused login and for a connection that broke during one.
     if error.code() == KafkaError._AUTHENTICATION and "authentication failed" in error.str().lower():
         return _REMEDIES[KafkaError.SASL_AUTHENTICATION_FAILED]

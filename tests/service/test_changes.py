@@ -24,7 +24,10 @@ def test_the_stored_form(new_job):
     key = b'{"topic":"IN","partition":0,"items":[%b]}'
     records = [(message.key(), message.value()) for message in job.read(job.options.changes_topic)]
     assert [tuple(text and text.replace(job.input.encode(), b"IN") for text in record) for record in records] == [
-        (key % rb'"a\"\n]}"', rb'{"v":1,"id":"IN/0/0-1","window":0,"items":["a\"\n]}"],"count":1,"previous_count":null}'),
+        (
+            key % rb'"a\"\n]}"',
+            rb'{"v":1,"id":"IN/0/0-1","window":0,"items":["a\"\n]}"],"count":1,"previous_count":null}',
+        ),
         (key % b'"b"', b'{"v":1,"id":"IN/0/0-1","window":0,"items":["b"],"count":1,"previous_count":null}'),
         (key % b'"b"', b'{"v":1,"id":"IN/0/2-3","window":1,"items":["b"],"count":2,"previous_count":1}'),
         (key % rb'"a\"\n]}"', None),

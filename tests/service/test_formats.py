@@ -121,7 +121,9 @@ def outputs_from(checkpoint, records, settings):
     window.accept(Run(partition, messages, np.array(offsets, np.int64), max(records) + 1))
     while window.busy:
         window.step()
-    return [([value for each in out.records for value in each.values], out.checkpoints[partition]) for out in window.outbox]
+    return [
+        ([value for each in out.records for value in each.values], out.checkpoints[partition]) for out in window.outbox
+    ]
 
 
 @pytest.mark.parametrize("seed", range(12))

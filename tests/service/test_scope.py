@@ -103,7 +103,9 @@ def test_a_wrong_clock_holds_nothing_back(new_job):
     job = new_job(2, scope="topic")
     producer = job.producer()
     for index, value in enumerate(job.events(60)):
-        producer.produce(job.input, value, partition=index % 2, timestamp=[EPOCH, 1, int(time.time() * 1000) + 600_000][index % 3])
+        producer.produce(
+            job.input, value, partition=index % 2, timestamp=[EPOCH, 1, int(time.time() * 1000) + 600_000][index % 3]
+        )
     producer.flush()
     job.drain()
     assert len(job.check()) == 10

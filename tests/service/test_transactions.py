@@ -78,6 +78,18 @@ def test_a_commit_that_succeeded_but_said_otherwise(new_job, script, kind, scope
     assert worker.total("aborts") and job.check()
 
 
+def test_a_transaction_too_large_to_be_in_time_is_followed_by_smaller_ones(new_job, monkeypatch):
+    commit = transactions.Transactions.commit
+
+    def slow(self, records, *arguments):
+        return transactions.Outcome.ABORTED if len(records) > 30 else commit(self, records, *arguments)
+
+    monkeypatch.setattr(transactions.Transactions, "commit", slow)
+    job = new_job(2)
+    job.send(1000, bad=0.01)
+    assert job.drain().total("aborts") and job.check()
+
+
 def test_a_full_queue_is_waited_for(new_job):
     job = new_job()
     job.send(300, bad=0.1)

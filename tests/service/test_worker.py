@@ -222,7 +222,10 @@ def test_the_input_is_never_created(new_job):
     assert Cluster(job.brokers).topic("absent-topic") is Cluster(job.brokers).topic(job.output) is None
 
 
-@pytest.mark.parametrize("setting", ["isolation.level=read_uncommitted", "enable.auto.commit=true", "auto.offset.reset=earliest", "group.id=g"])
+@pytest.mark.parametrize(
+    "setting",
+    ["isolation.level=read_uncommitted", "enable.auto.commit=true", "auto.offset.reset=earliest", "group.id=g"],
+)
 def test_settings_that_would_break_the_guarantee_are_refused(new_job, setting):
     key, value = setting.split("=")
     with pytest.raises(InputError, match=f"-X {key} cannot be set"):

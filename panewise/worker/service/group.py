@@ -1,13 +1,15 @@
 """The worker's place in its consumer group. This client only learns which partitions are ours: it reads none."""
 
 import logging
-from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from confluent_kafka import OFFSET_END, Consumer, KafkaError, TopicPartition
 
-from panewise.cluster import Cluster, Partition
+from panewise.cluster import CLIENT_ERRORS, Cluster, Partition, UnavailableError, client_error
 from panewise.errors import ServiceError
+from panewise.worker.service.errand import Errand
 
 _CLASSIC_DEFAULTS = {"session.timeout.ms": 10_000, "heartbeat.interval.ms": 500}
 
@@ -33,7 +35,9 @@ class Group:
         # The embedded cluster makes a classic group wait seconds for more members.
         defaults: dict[str, object] = {"group.protocol": "consumer" if cluster.embedded else "classic"}
         fixed: dict[str, object] = {"group.id": name, "error_cb": self._errors.append}
-        if cluster.settings.get("group.protocol", defaults["group.protocol"]) == "classic":
+        self._classic = cluster.settings.get("group.protocol", defaults["group.protocol"]) == "classic"
+        self._roll_call: Errand[list[str]] = Errand("members")
+        if self._classic:
             defaults |= _CLASSIC_DEFAULTS
             fixed["partition.assignment.strategy"] = "cooperative-sticky"
         self._consumer = cluster.consumer(defaults, fixed)
@@ -41,9 +45,14 @@ class Group:
 
     def poll(self) -> list[Move]:
         """Stay in the group, and return what has moved. Act on that before asking for `membership` again."""
-        while (message := self._consumer.poll(0)) is not None:
-            if error := message.error():
-                self._errors.append(error)
+        try:
+            while (message := self._consumer.poll(0)) is not None:
+                if error := message.error():
+                    self._errors.append(error)
+        except CLIENT_ERRORS as raised:
+            self._errors.append(client_error(raised))
+        if not (self.joined or self._classic or self._cluster.embedded):
+            self._look_for_self()
         while self._errors:
             self._heed(self._errors.pop(0))
         moves, self._moves = self._moves, []
@@ -57,7 +66,21 @@ class Group:
 
     def close(self) -> None:
         """Leave the group, so that the others take over at once."""
-        self._consumer.close()
+        with suppress(*CLIENT_ERRORS):
+            self._consumer.close()
+
+    def _look_for_self(self) -> None:
+        """Under KIP-848, a member that is given no partitions is never told that it has joined."""
+        with suppress(UnavailableError):
+            if self._consumer.memberid() in (self._roll_call.collect() or ()):
+                self._join()
+        if self._roll_call.due(0.5):
+            self._roll_call.start(partial(self._cluster.members, self._name))
+
+    def _join(self) -> None:
+        if not self.joined:
+            log.info("joined group %r", self._name)
+        self.joined = True
 
     def _heed(self, error: KafkaError) -> None:
         cause = self._cluster.explain(error)
@@ -71,9 +94,7 @@ class Group:
     def _on_assign(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         consumer.incremental_assign([TopicPartition(each.topic, each.partition, OFFSET_END) for each in partitions])
         consumer.pause(partitions)
-        if not self.joined:
-            log.info("joined group %r", self._name)
-        self.joined = True
+        self._join()
         self._move("assigned", partitions, gained=True)
 
     def _on_revoke(self, _: Consumer, partitions: list[TopicPartition]) -> None:
@@ -87,9 +108,4 @@ class Group:
         moved = sorted(Partition(each.topic, each.partition) for each in partitions)
         self._moves += (Move(partition, gained) for partition in moved)
         if moved:
-            log.info("%s %s", verb, listed(moved))
-
-
-def listed(partitions: Iterable[Partition]) -> str:
-    """Name some partitions for the log."""
-    return ", ".join(map(str, partitions))
+            log.info("%s %s", verb, ", ".join(map(str, moved)))

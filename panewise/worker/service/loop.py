@@ -2,8 +2,10 @@
 
 import logging
 import time
+from collections import Counter
 from contextlib import suppress
 from functools import partial
+from itertools import chain, zip_longest
 
 from panewise.cluster import Partition, UnavailableError
 from panewise.worker.metrics import Metrics
@@ -14,7 +16,7 @@ from panewise.worker.service.group import Group
 from panewise.worker.service.lanes import Lane, Lanes
 from panewise.worker.service.options import WorkerOptions
 from panewise.worker.service.recovery import Plan, Recovery
-from panewise.worker.service.stage import MAX_UNSENT_BYTES, Stage
+from panewise.worker.service.stage import MAX_UNSENT_BYTES, Records, Stage
 from panewise.worker.service.status import Status
 from panewise.worker.service.survey import Survey, take_survey
 from panewise.worker.service.transactions import Outcome, Transactions
@@ -23,6 +25,8 @@ COMMIT_SECONDS = 0.08
 """The least time from one commit to the next, unless output piles up."""
 OFFSET_SECONDS = 0.25
 """The same, when there are only offsets to commit."""
+SLOW_COMMIT_SECONDS = 3.0
+MIN_ALLOWANCE = 10_000
 LOOKUP_SECONDS = 0.2
 SURVEY_SECONDS = 1.0
 STOP_SECONDS = 3.0
@@ -48,8 +52,11 @@ class Loop:
         self._lookup: Errand[list[Plan]] = Errand("lookup")
         self._looked_up: list[Lane] = []
         self._commit: Errand[Outcome] = Errand("commit")
-        self._committing: dict[Stage, int] = {}
+        self._committing: Counter[Stage] = Counter()
         """How many of each stage's outputs the commit that is out holds."""
+        self._sent = 0
+        self._allowance = MAX_UNSENT_BYTES // 4
+        """The bytes that fill a transaction. It shrinks when one fails or is slow, so that the next is in time."""
         self._surveying: Errand[Survey] = Errand("survey")
         self._survey = Survey()
         self._active = time.monotonic()
@@ -128,7 +135,9 @@ class Loop:
         if not self._commit.due(0) or (self._lookup.due(LOOKUP_SECONDS) and self._lanes.unopened):
             return False
         stages = self._lanes.stages
-        if self._commit.due(OFFSET_SECONDS) or sum(stage.unsent for stage in stages) > MAX_UNSENT_BYTES // 4:
+        if self._commit.due(OFFSET_SECONDS) or sum(stage.unsent for stage in stages) > min(
+            self._allowance, MAX_UNSENT_BYTES // 4
+        ):
             return True
         return self._commit.due(COMMIT_SECONDS) and any(
             output.records for stage in stages for output in stage.outbox.copy()
@@ -136,25 +145,34 @@ class Loop:
 
     def _start_commit(self) -> None:
         # Membership and ownership are read on this thread with no poll between, so they belong together.
-        outputs = {stage: stage.outbox.copy() for stage in self._lanes.stages if stage.outbox}
+        outputs = [[(stage, each) for each in stage.outbox.copy()] for stage in self._lanes.stages if stage.outbox]
         if not outputs or (member := self._group.membership()) is None:
             return
-        records = []
+        records: list[Records] = []
         checkpoints: dict[Partition, Checkpoint] = {}
-        for output in (output for each in outputs.values() for output in each):
+        self._committing, self._sent = Counter(), 0
+        for stage, output in filter(None, chain.from_iterable(zip_longest(*outputs))):
             records += output.records
             checkpoints |= output.checkpoints
-        self._committing = {stage: len(each) for stage, each in outputs.items()}
+            self._committing[stage] += 1
+            self._sent += output.size
+            if self._sent >= self._allowance:
+                break
         self._commit.start(partial(self._transactions.commit, records, checkpoints, member))
 
     def _finish_commit(self, seconds: float = 0) -> None:
         outcome = self._commit.collect(seconds)
         if outcome is None:
             return
-        committing, self._committing = self._committing, {}
+        committing, self._committing = self._committing, Counter()
+        took = time.monotonic() - self._commit.began
+        if outcome is Outcome.COMMITTED and took < SLOW_COMMIT_SECONDS:
+            self._allowance = min(2 * self._allowance, MAX_UNSENT_BYTES)
+        else:
+            self._allowance = max(self._sent // 4, MIN_ALLOWANCE)
         if outcome is Outcome.COMMITTED:
             self._metrics.commits.inc()
-            self._metrics.stage["commit"].observe(time.monotonic() - self._commit.began)
+            self._metrics.stage["commit"].observe(took)
             for stage, count in committing.items():
                 stage.settle(count)
             return

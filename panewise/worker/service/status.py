@@ -39,7 +39,7 @@ class Status:
             if isinstance(window := lane.stage, Window):
                 self._metrics.tree_nodes.labels(*partition).set(window.nodes)
                 self._metrics.window_transactions.labels(*partition).set(window.transactions)
-                if final or self._lanes.is_at_end(partition):
+                if self._lanes.is_at_end(partition):
                     self._explain(window, now, final)
 
     def _explain(self, window: Window, now: float, final: bool) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
 
-from panewise.cluster import REQUEST_SECONDS, Cluster, Partition, UnavailableError
+from panewise.cluster import CLIENT_ERRORS, REQUEST_SECONDS, Cluster, Partition, UnavailableError, client_error
 from panewise.errors import ServiceError
 from panewise.worker.service.checkpoint import Checkpoint, fingerprint
 from panewise.worker.service.outputs import FRAMING_BYTES, Outputs
@@ -74,7 +74,7 @@ class Transactions:
     def commit(self, records: Iterable[Records], checkpoints: dict[Partition, Checkpoint], member: object) -> Outcome:
         """Publish `records` and move the group to `checkpoints`, unless `member` has been overtaken by a rebalance."""
         offsets = [TopicPartition(*key, each.position.offset, each.metadata()) for key, each in checkpoints.items()]
-        on_failure = Outcome.ABORTED
+        committing = False
         try:
             # 1. A consumer reads on into a topic that was made anew, so nothing read is trusted before this.
             if not self._same_topics(checkpoints):
@@ -88,19 +88,17 @@ class Transactions:
                 _produce(producer, each)
             # 4. Send the offsets. Here alone does the broker check that the partitions are still ours.
             self._repeat(producer.send_offsets_to_transaction, offsets, member)
-            # 5. See every record stored, so that a failure to deliver is a plain abort.
-            if producer.flush(self._timeout + 1) or self._undelivered:
-                raise KafkaException(KafkaError(KafkaError._MSG_TIMED_OUT))
-            # 6. Commit. Whatever an error says now, the broker may have committed.
-            on_failure = Outcome.IN_DOUBT
+            # 5. Commit. Once all is delivered, the broker may have committed whatever an error says.
+            committing = True
             self._repeat(producer.commit_transaction)
         except UnavailableError as error:
             log.warning("waiting to commit: %s", error)
             time.sleep(BACKOFF_SECONDS)
             return Outcome.ABORTED
-        except KafkaException as error:
-            self._recover(error.args[0])
-            return on_failure
+        except CLIENT_ERRORS as raised:
+            outcome = Outcome.IN_DOUBT if committing and not self._undelivered else Outcome.ABORTED
+            self._recover(client_error(raised))
+            return outcome
         self._failures = 0
         return Outcome.COMMITTED
 
@@ -158,7 +156,8 @@ class Transactions:
 
     def _recover(self, error: KafkaError) -> None:
         """Leave the next commit a producer that can begin, or raise if no commit can succeed."""
-        in_time = self._initialised and time.monotonic() - self._began < self._timeout
+        late = self._initialised and time.monotonic() - self._began > self._timeout
+        error = self._root_of(error)
         aborted = self._abort(error)
         cause = next((each for each in self._undelivered if self._cluster.lasting(each)), error)
         text = self._cluster.explain(cause)
@@ -169,21 +168,28 @@ class Transactions:
         self._producer, self._initialised = None, False
         if self._cluster.lasting(cause):
             raise ServiceError(f"cannot publish: {text}")
-        if cause.code() in _FENCED and in_time and "transactional.id" in self._cluster.settings:
+        if cause.code() in _FENCED and not late and "transactional.id" in self._cluster.settings:
             raise ServiceError(f"cannot publish: {text}: give each worker a transactional.id of its own, or set none")
         if not (cause.retriable() or cause.code() in _OUTAGE + _REBALANCE):
             self._failures += 1
-        remedy = (
-            "check that the output topics exist" if in_time else "if results are large, raise transaction.timeout.ms"
-        )
+        remedy = "raise -X transaction.timeout.ms" if late else "check that the output topics exist"
         if self._failures >= MAX_FAILURES:
             raise ServiceError(f"cannot publish, {MAX_FAILURES} times in a row: {text}: {remedy}")
         log.warning("a transaction failed, and its work will be repeated: %s", text)
         time.sleep(BACKOFF_SECONDS)
 
+    def _root_of(self, error: KafkaError) -> KafkaError:
+        """A call that a failed transaction cuts short only says "erroneous state". The next one says what failed."""
+        if self._producer is not None and error.code() in (KafkaError._STATE, KafkaError._FATAL):
+            try:
+                self._producer.begin_transaction()
+            except CLIENT_ERRORS as raised:
+                return client_error(raised)
+        return error
+
     def _abort(self, error: KafkaError) -> bool:
         if self._producer is not None and self._initialised and not error.fatal():
-            with suppress(KafkaException):
+            with suppress(*CLIENT_ERRORS):
                 self._producer.poll(0)
                 self._producer.abort_transaction(REQUEST_SECONDS)
                 self._undelivered[:] = filter(self._cluster.lasting, self._undelivered)
