@@ -1,5 +1,7 @@
 """Errors at each call of a transaction, and a broker that goes away."""
 
+import threading
+
 import pytest
 from confluent_kafka import KafkaError, KafkaException
 
@@ -21,7 +23,7 @@ ERRORS = {
 
 @pytest.fixture
 def script(monkeypatch):
-    """A list of (call, exception, whether the real call is made first). Producers raise them in that order."""
+    """A list of (call, exception, whether the real call is made first). Producers raise them in order, or wait for an event."""
     faults, build = [], Cluster.producer
 
     class Faulty:
@@ -36,6 +38,8 @@ def script(monkeypatch):
                 _, error, after = faults.pop(0)
                 if after:
                     real(*arguments, **options)
+                if isinstance(error, threading.Event):
+                    return error.wait()
                 raise error
 
             return call
@@ -76,6 +80,18 @@ def test_a_commit_that_succeeded_but_said_otherwise(new_job, script, kind, scope
         wait_until(lambda: not script, "the faults")
     job.wait_for_no_lag()
     assert worker.total("aborts") and job.check()
+
+
+@pytest.mark.parametrize("after", [False, True])
+@pytest.mark.parametrize("call", CALLS[-2:])
+def test_a_call_that_never_returns(new_job, script, monkeypatch, call, after):
+    monkeypatch.setattr(transactions, "REQUEST_SECONDS", 1.0)
+    job, release = new_job(2), threading.Event()
+    job.send(60, bad=0.1)
+    script.append((call, release, after))
+    job.drain(client={"transaction.timeout.ms": "3000"})
+    release.set()
+    assert not script and job.check()
 
 
 def test_a_transaction_too_large_to_be_in_time_is_followed_by_smaller_ones(new_job, monkeypatch):

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from enum import Enum, auto
+from functools import partial
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer, TopicPartition
@@ -13,6 +14,7 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer, Topic
 from panewise.cluster import CLIENT_ERRORS, REQUEST_SECONDS, Cluster, Partition, UnavailableError, client_error
 from panewise.errors import ServiceError
 from panewise.worker.service.checkpoint import Checkpoint, fingerprint
+from panewise.worker.service.errand import Errand
 from panewise.worker.service.outputs import FRAMING_BYTES, Outputs
 from panewise.worker.service.stage import Records
 
@@ -93,6 +95,7 @@ class Transactions:
             self._repeat(producer.commit_transaction)
         except UnavailableError as error:
             log.warning("waiting to commit: %s", error)
+            self._producer, self._initialised = None, False
             time.sleep(BACKOFF_SECONDS)
             return Outcome.ABORTED
         except CLIENT_ERRORS as raised:
@@ -148,7 +151,7 @@ class Transactions:
         deadline = time.monotonic() + self._timeout
         while True:
             try:
-                return call(*arguments, REQUEST_SECONDS)
+                return _watched(call, *arguments)
             except KafkaException as error:
                 if not error.args[0].retriable() or time.monotonic() > deadline:
                     raise
@@ -191,10 +194,22 @@ class Transactions:
         if self._producer is not None and self._initialised and not error.fatal():
             with suppress(*CLIENT_ERRORS):
                 self._producer.poll(0)
-                self._producer.abort_transaction(REQUEST_SECONDS)
+                _watched(self._producer.abort_transaction)
                 self._undelivered[:] = filter(self._cluster.lasting, self._undelivered)
                 return True
         return False
+
+
+def _watched(call: Callable[..., None], *arguments: Any) -> None:
+    """Make a transaction call, and give its producer up if it outlasts its timeout.
+
+    Sending offsets never returns once the group's coordinator has left the cluster (librdkafka issue 5511).
+    """
+    errand: Errand[None] = Errand("transaction")
+    errand.start(partial(call, *arguments, REQUEST_SECONDS))
+    errand.collect(REQUEST_SECONDS + 1)
+    if errand.out:
+        raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "the producer does not answer", fatal=True))
 
 
 def _produce(producer: Producer, records: Records) -> None:
