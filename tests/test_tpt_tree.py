@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from panewise.arrays import starts_of
+from panewise.miners import tpt_tree
 from panewise.miners.miner import Pane
 from panewise.miners.tpt_nodes import BRANCH, DEPTH, LABELS_LIVE, LAST_KEY, LAST_PLACE, PARENT, TAIL, TOP, VIRTUAL
 from panewise.miners.tpt_tree import TptTree
@@ -22,7 +23,9 @@ def rows_of(pane):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_unequal_panes_come_back_whole_and_leave_an_empty_tree(seed):
+def test_unequal_panes_come_back_whole_and_leave_an_empty_tree(seed, monkeypatch):
+    monkeypatch.setattr(tpt_tree, "_STEP_TRANSACTIONS", 5)
+    monkeypatch.setattr(tpt_tree, "_SAMPLE_ITEMS", 20)
     rng = random.Random(seed)
     tree, window = TptTree(), deque()
     items = range(rng.choice([3, 8, 50, 2000]))

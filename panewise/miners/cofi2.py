@@ -56,7 +56,7 @@ class Cofi2:
         self.tree.add(pane)
         self._slides_in_this_order += 1
         if self._index and len(self.tree.table) <= self._index.capacity:
-            self._memo.added(self._index.add(pane))
+            self._memo.added(self._index.add(pane, self._memo_pays(self._index, pane.size)))
         else:
             self._index = None
 
@@ -65,7 +65,7 @@ class Cofi2:
         self._lists = NO_OCCURRENCES
         # Discounting half the window or more is no cheaper than counting the rest anew.
         if self._index and pane.size < len(self.tree.table):
-            self._memo.expired(self._index.expire(pane))
+            self._memo.expired(self._index.expire(pane, self._memo_pays(self._index, pane.size)))
         else:
             self._index = None
         return pane
@@ -97,10 +97,10 @@ class Cofi2:
             self._lists = list_occurrences(tree, listed, min_count)
 
         depth = min(tree.longest, len(frequent)) + 2
-        long_window = index.words >= _MEMO_SAVING * 2 * row_words(tree.rows[-1])
+        noting = self._memo_pays(index, tree.rows[-1]) and kind != MAXIMAL and not len(required)
         progress = np.zeros(PROGRESS_SIZE, np.int64)
         progress[LONGEST] = tree.longest
-        carry, progress[NOTED] = memo.open(long_window and kind != MAXIMAL and not len(required), depth)
+        carry, progress[NOTED] = memo.open(noting, depth)
         self._joint = grown(self._joint, len(counts))
         partners, extras, candidates = np.empty((3, len(frequent) + 1), np.int32)
         levels, base = np.empty((depth, LEVEL_COLUMNS), np.int64), np.empty(depth, np.int32)
@@ -123,6 +123,10 @@ class Cofi2:
         assert index is not None, "a search comes first"
         scratch = bit_rows(int(np.diff(itemsets.starts).max()) + 3, index.words, np.empty)
         count_subsets(index.tables, self._lists, index.origin, *itemsets, counts, scratch)
+
+    @staticmethod
+    def _memo_pays(index: Index, pane_size: int) -> bool:
+        return index.words >= _MEMO_SAVING * 2 * row_words(pane_size)
 
     def _order(self, index: Index, admitted: Longs, untracked: Longs) -> None:
         """Key the items by their counts. A memo needs the order to hold, so it is renewed only once a window."""

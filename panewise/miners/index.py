@@ -45,20 +45,20 @@ class Index:
         self._sightings: Sightings | None = None
         self._cells = np.zeros(CELLS, np.int32)
 
-    def add(self, pane: Pane) -> Words:
-        """Count the pane that the tree has just taken, and return its bit rows."""
+    def add(self, pane: Pane, with_rows: bool) -> Words | None:
+        """Count the pane that the tree has just taken, and return its bit rows if they are asked for."""
         self._cover_all_ids()
         first = len(self._tree.table) - pane.size
         if self._sightings:
             self._sightings.note(pane, np.arange(first, first + pane.size), self.tables.slots, with_slot=False)
-        return self._apply(pane, 1, self._oldest + first)
+        return self._apply(pane, 1, self._oldest + first, with_rows)
 
-    def expire(self, pane: Pane) -> Words:
-        """Discount the pane that the tree has just dropped, and return its bit rows."""
+    def expire(self, pane: Pane, with_rows: bool) -> Words | None:
+        """Discount the pane that the tree has just dropped, and return its bit rows if they are asked for."""
         self._oldest += pane.size
         if self._sightings:
             self._sightings.expire(pane.size)
-        return self._apply(pane, -1, self._oldest - pane.size)
+        return self._apply(pane, -1, self._oldest - pane.size, with_rows)
 
     @property
     def origin(self) -> int:
@@ -106,17 +106,20 @@ class Index:
             self.tables = self.tables._replace(slots=grown(self.tables.slots, len(self._tree.counts), UNTRACKED))
             self._changing = np.full_like(self.tables.slots, UNTRACKED)
 
-    def _apply(self, pane: Pane, sign: int, origin: int) -> Words:
-        tables, positions = self.tables, np.arange(pane.size)
+    def _apply(self, pane: Pane, sign: int, origin: int, with_rows: bool) -> Words | None:
+        tables, positions, words = self.tables, np.arange(pane.size), row_words(pane.size)
         selection, pairs = _select(pane, tables.slots)
-        pane_rows = bit_rows(len(tables.owners), row_words(pane.size))
         kernels.flip(tables.rows, selection, positions, origin)
-        kernels.flip(pane_rows, selection, positions, 0)
-        if _rows_are_cheaper(len(tables.pairs), pane_rows.shape[1], pairs):
-            kernels.count_on_rows(tables, pane_rows, tables.owners != UNTRACKED, sign, self._floor)
-        else:
+        on_rows = _rows_are_cheaper(len(tables.pairs), words, pairs)
+        if not on_rows:
             kernels.count_listed(tables, selection, _NO_SELECTION, sign, self._floor, self._cells)
-        return pane_rows
+            if not with_rows:
+                return None
+        pane_rows = bit_rows(len(tables.owners), words)
+        kernels.flip(pane_rows, selection, positions, 0)
+        if on_rows:
+            kernels.count_on_rows(tables, pane_rows, tables.owners != UNTRACKED, sign, self._floor)
+        return pane_rows if with_rows else None
 
     def _drop(self, items: Longs) -> None:
         if not len(items):

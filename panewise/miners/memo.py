@@ -19,27 +19,28 @@ class Memo:
     def __init__(self) -> None:
         self._before, self._now = _EMPTY, _EMPTY
         self._left = self._came = _NO_ROWS
-        self._changes: list[Words] = []
+        self._changes: list[Words | None] = []
         self._noted = 0
         self._written = False
         self.usable = False
         """The older table holds counts of the last window."""
 
-    def expired(self, rows: Words) -> None:
-        """Take the bit rows of a pane that has left."""
+    def expired(self, rows: Words | None) -> None:
+        """Take the bit rows of a pane that has left, or None if they were not worth making."""
         self._written &= not self._changes
         self._changes = [rows]
 
-    def added(self, rows: Words) -> None:
-        """Take the bit rows of a pane that has come."""
+    def added(self, rows: Words | None) -> None:
+        """Take the bit rows of a pane that has come, likewise."""
         self._written &= len(self._changes) == 1
         self._changes = [*self._changes[-1:], rows]
 
     def turn(self) -> None:
         """Make the last search's table the older one, if the window has moved since."""
         if self._changes:
-            self.usable = self._written and len(self._changes) == 2
-            self._left, self._came = self._changes if self.usable else (_NO_ROWS, _NO_ROWS)
+            changes = [rows for rows in self._changes if rows is not None]
+            self.usable = self._written and len(changes) == 2
+            self._left, self._came = changes if self.usable else (_NO_ROWS, _NO_ROWS)
             self._before, self._now = self._now, self._before
             self._changes, self._written = [], False
 

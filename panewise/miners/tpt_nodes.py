@@ -107,12 +107,15 @@ def _free(tree: Tree, node: int) -> None:
 
 
 @leaf
-def place(tree: Tree, items: Ints, keys: Ints, all_placed: bool) -> None:
-    """Count some items, give a place to those that are new, and store each one's place."""
+def place(tree: Tree, items: Ints, keys: Ints, keep_places: bool) -> None:
+    """Count some items, give a place to those that are new, and store each one's place.
+
+    With `keep_places`, an item that is not in the tree keeps its place, unless that is 0.
+    """
     places, counts, last = tree.places, tree.counts, tree.state[LAST_PLACE]
     for i in range(len(items)):
         item = unsigned(items[i])
-        if not (all_placed or counts[item]):
+        if not (places[item] if keep_places else counts[item]):
             last += 1
             places[item] = last
         counts[item] += 1

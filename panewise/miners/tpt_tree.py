@@ -27,6 +27,9 @@ from panewise.miners.tpt_nodes import (
 MAX_OCCURRENCES = 1_000_000_000
 """Items in one window, repeats included. Node fields are 32 bits wide."""
 
+_STEP_TRANSACTIONS = 8192
+"""A larger pane goes in by steps, so that the scratch arrays stay in the CPU's cache."""
+_SAMPLE_ITEMS = 1 << 18
 _TRIAL_TRANSACTIONS = 1000
 _TRIAL_INTERVAL = 64 * _TRIAL_TRANSACTIONS
 _WORTHWHILE = 0.7
@@ -69,10 +72,11 @@ class TptTree:
         self._make_room_for_items(int(pane.items.max(initial=0)) + 1)
         self.longest = max(self.longest, int((pane.starts[1:] - pane.starts[:-1]).max(initial=0)))
         if not self.occurrences:
-            self._place_by(np.bincount(pane.items, minlength=len(self.counts)).astype(np.int32))
+            # The first order is by frequency in a sample, with the other items after those.
+            self._place_by(np.bincount(pane.items[:_SAMPLE_ITEMS], minlength=len(self.counts)).astype(np.int32))
         elif self.tree.state[LAST_PLACE] + len(pane.items) >= LAST_KEY or self._reconstruction_pays():
             self.reconstruct()
-        self._append_row(self._insert(pane, all_placed=not self.occurrences))
+        self._append_row(self._insert(pane, keep_places=not self.occurrences))
         self.occurrences += len(pane.items)
         self._untried += pane.size
 
@@ -127,6 +131,7 @@ class TptTree:
 
     def _place_by(self, weights: Ints) -> None:
         present = np.flatnonzero(weights)
+        self.tree.places.fill(0)
         self.tree.places[present[np.argsort(-weights[present])]] = np.arange(1, len(present) + 1)
         self.tree.state[LAST_PLACE] = len(present)
 
@@ -134,22 +139,25 @@ class TptTree:
         if ids > len(self.counts):
             self.tree = self.tree._replace(places=grown(self.tree.places, ids), counts=grown(self.counts, ids))
 
-    def _insert(self, pane: Pane, all_placed: bool = True) -> Ints:
+    def _insert(self, pane: Pane, keep_places: bool = True) -> Ints:
         tree = self.tree
         if (needed := self.nodes + pane.size + 1) > len(tree.nodes):
             nodes = grown(tree.nodes, needed)
             tree = tree._replace(nodes=nodes, buckets=np.zeros(3 * len(nodes), np.int32))
             kernels.rehash(tree)
         if tree.state[LABELS_END] + len(pane.items) > len(tree.labels):
-            labels = np.empty(min(2 * int(tree.state[LABELS_LIVE]) + 4 * len(pane.items), LAST_KEY), np.int32)
+            labels = np.empty(min(2 * (int(tree.state[LABELS_LIVE]) + len(pane.items)), LAST_KEY), np.int32)
             kernels.pack_labels(tree, labels)
             tree = tree._replace(labels=labels)
         self.tree = tree
-        keys, ordered, scratch = (np.empty_like(pane.items) for _ in range(3))
-        kernels.place(tree, pane.items, keys, all_placed)
-        sort_runs(pane.items, keys, pane.starts, ordered, scratch)
         tails = np.empty(pane.size, np.int32)
-        kernels.insert(tree, Pane(ordered, pane.starts), tails, np.empty((3, pane.size), np.int32))
+        for first in range(0, pane.size, _STEP_TRANSACTIONS):
+            starts = pane.starts[first : first + _STEP_TRANSACTIONS + 1]
+            items, starts, some = pane.items[starts[0] : starts[-1]], starts - starts[0], len(starts) - 1
+            keys, ordered, scratch = np.empty_like(items), np.empty_like(items), np.empty_like(items)
+            kernels.place(tree, items, keys, keep_places)
+            sort_runs(items, keys, starts, ordered, scratch)
+            kernels.insert(tree, Pane(ordered, starts), tails[first : first + some], np.empty((3, some), np.int32))
         return tails
 
     def _append_row(self, tails: Ints) -> None:

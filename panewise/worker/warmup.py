@@ -24,7 +24,7 @@ def announce_compiling(say: Callable[[str], None]) -> None:
         def on_start(self, _: object) -> None:
             if not self.said:
                 self.said = True
-                say("Compiling the miner for this CPU. This takes about half a minute, and is cached for next time.")
+                say("compiling for this CPU: up to half a minute, and cached for next time")
 
         def on_end(self, _: object) -> None:
             pass
