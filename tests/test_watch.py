@@ -74,6 +74,11 @@ def test_noise_is_not_rising_and_a_first_window_has_nothing_new():
     assert board_of(record({"a": 20, "b": 20}), record({"b": 40, "a": 25}, 1)).movers(SOURCE) == [Mover(("b",), 1.0)]
 
 
+def test_what_flickers_at_the_threshold_is_not_new():
+    windows = [{"a": 10}, {}, {}, {}, {}, {}, {"b": 11, "a": 10}]
+    assert board_of(*map(record, windows, range(7))).movers(SOURCE) == [Mover(("b",), None)]
+
+
 def test_what_was_only_untracked_is_not_new(monkeypatch):
     monkeypatch.setattr(board_module, "TRACKED", 2)
     board = board_of(record({"a": 90, "b": 80, "c": 70}), record({"d": 95, "c": 70, "a": 20}, 1))

@@ -118,14 +118,15 @@ class Board:
     def movers(self, source: Source) -> list[Mover]:
         """Return what is new or has risen by more than chance would, largest gain first."""
         past = self.windows[source]
-        now, then = past[-1], past[max(0, len(past) - 1 - RISE_WINDOWS)]
+        older = list(past)[: max(1, len(past) - RISE_WINDOWS)]
+        now, then = past[-1], older[-1]
         gains: dict[Mover, float] = {}
         for items, count in now.counts.items():
             scaled = count * then.transactions / now.transactions
             if before := then.counts.get(items):
                 if scaled - before > max(before / 10, 2 * sqrt(before)):
                     gains[Mover(items, scaled / before - 1)] = scaled - before
-            elif scaled > then.floor:
+            elif scaled > then.floor and not any(items in window.counts for window in older):
                 gains[Mover(items, None)] = scaled - then.floor
         return sorted(gains, key=gains.__getitem__, reverse=True)
 
