@@ -58,6 +58,6 @@ def test_three_brokers_lose_one(start_kafka, fleet):
 def test_the_verifier_fails_when_recovery_is_broken(own_kafka, fleet, monkeypatch, forgotten, complaint):
     monkeypatch.chdir(Path(__file__).parents[1])
     program = [sys.executable, "-m", "tests.chaos.sabotage", forgotten]
-    evidence = Chaos(own_kafka, fleet, 3, program=program).run(["add", "remove", "remove", "kill"])
+    evidence = Chaos(own_kafka, fleet, 3, program=program).run(["remove", "remove"])
     with pytest.raises(Violation, match=complaint):
         verify(evidence, "partition", WINDOW)
