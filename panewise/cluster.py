@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, TypeVar
 
 from confluent_kafka import (
     Consumer,
-    ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -42,6 +41,7 @@ _CLIENT_DEFAULTS = {
 CLIENT_ERRORS = (KafkaException, SystemError)
 """What a client's calls raise. `client_error` finds the error in it."""
 
+_MEMBER_SETTINGS = ("group.instance.id", "group.protocol", "group.remote.assignor", "max.poll.interval.ms")
 _SECRET_KEY = re.compile(r"password|passphrase|secret|\.pem$|jaas|oauthbearer\.config")
 _TOPIC_NAME = re.compile(r"(?!\.\.?$)[\w.-]{1,249}", re.ASCII)
 _DENIED = (
@@ -128,6 +128,11 @@ class Cluster:
             {"isolation.level": "read_committed", "enable.auto.commit": False, **(fixed or {})},
         )
 
+    def onlooker(self, defaults: Config, fixed: Config) -> Consumer:
+        """Build a consumer that never joins its group, and so takes none of the settings that are meant for a member."""
+        settings = {key: value for key, value in self.settings.items() if key not in _MEMBER_SETTINGS}
+        return Cluster(self.brokers, settings).consumer(defaults, fixed)
+
     def check(self) -> None:
         """Raise `ServiceError` within seconds unless a broker answers."""
         _ = self.embedded
@@ -209,26 +214,6 @@ class Cluster:
         """Return where each partition ends, open transactions included. One that cannot tell just now is left out."""
         return self._offsets(partitions, OffsetSpec.latest())
 
-    def committed(self, group: str, partitions: Iterable[Partition], stable: bool) -> dict[Partition, TopicPartition]:
-        """Return a group's offsets, negative where it has none.
-
-        With `stable`, a partition is left out while an open transaction may yet change its offset.
-        """
-        request = ConsumerGroupTopicPartitions(group, [TopicPartition(*partition) for partition in partitions])
-        with self._asking(f"read the offsets of group {group!r}") as admin:
-            asked = admin.list_consumer_group_offsets([request], require_stable=stable, request_timeout=REQUEST_SECONDS)
-            offsets = asked[group].result().topic_partitions
-            for offset in offsets:
-                if offset.error and self.lasting(offset.error):
-                    raise KafkaException(offset.error)
-        return {Partition(offset.topic, offset.partition): offset for offset in offsets if not offset.error}
-
-    def members(self, group: str) -> list[str]:
-        """Return the ids of a group's members."""
-        with self._asking(f"describe group {group!r}") as admin:
-            described = admin.describe_consumer_groups([group], request_timeout=REQUEST_SECONDS)[group].result()
-        return [member.member_id for member in described.members]
-
     @cached_property
     def embedded(self) -> bool:
         """Whether this is librdkafka's embedded cluster, which makes a topic on first use and has no admin calls."""
@@ -245,6 +230,11 @@ class Cluster:
     def explain(self, error: KafkaError) -> str:
         """Return an error's cause, and its remedy where there is a known one."""
         return ": ".join(filter(None, [self.redact(error.str()), _remedy(error)]))
+
+    def failure(self, action: str, error: KafkaError) -> ServiceError:
+        """Return what to raise for a request that failed."""
+        kind = ServiceError if self.lasting(error) else UnavailableError
+        return kind(f"cannot {action} on {self.brokers}: {self.explain(error)}")
 
     @staticmethod
     def lasting(error: KafkaError) -> bool:
@@ -296,8 +286,7 @@ class Cluster:
         except KafkaException as error:
             # A client that has lived through an outage may go on asking a broker that it has itself dropped.
             vars(self).pop("admin", None)
-            kind = ServiceError if self.lasting(error.args[0]) else UnavailableError
-            raise kind(f"cannot {action} on {self.brokers}: {self.explain(error.args[0])}") from None
+            raise self.failure(action, error.args[0]) from None
 
     def _build(self, client: Callable[[dict[str, Any]], Client], defaults: Config, fixed: Config) -> Client:
         for key in self.settings:

@@ -2,14 +2,12 @@
 
 import logging
 from contextlib import suppress
-from functools import partial
 from typing import NamedTuple
 
 from confluent_kafka import OFFSET_END, Consumer, KafkaError, TopicPartition
 
-from panewise.cluster import CLIENT_ERRORS, Cluster, Partition, UnavailableError, client_error
+from panewise.cluster import CLIENT_ERRORS, Cluster, Partition, client_error
 from panewise.errors import ServiceError
-from panewise.worker.service.errand import Errand
 
 _CLASSIC_DEFAULTS = {"session.timeout.ms": 10_000, "heartbeat.interval.ms": 500}
 
@@ -36,11 +34,11 @@ class Group:
         defaults: dict[str, object] = {"group.protocol": "consumer" if cluster.embedded else "classic"}
         fixed: dict[str, object] = {"group.id": name, "error_cb": self._errors.append}
         self._classic = cluster.settings.get("group.protocol", defaults["group.protocol"]) == "classic"
-        self._roll_call: Errand[list[str]] = Errand("members")
         if self._classic:
             defaults |= _CLASSIC_DEFAULTS
             fixed["partition.assignment.strategy"] = "cooperative-sticky"
         self._consumer = cluster.consumer(defaults, fixed)
+        self._outside = self._consumer.consumer_group_metadata()
         self._consumer.subscribe(topics, on_assign=self._on_assign, on_revoke=self._on_revoke, on_lost=self._on_lost)
 
     def poll(self) -> list[Move]:
@@ -51,8 +49,9 @@ class Group:
                     self._errors.append(error)
         except CLIENT_ERRORS as raised:
             self._errors.append(client_error(raised))
-        if not (self.joined or self._classic or self._cluster.embedded):
-            self._look_for_self()
+        # Under KIP-848, all that tells a member with no partitions that it has joined is its new epoch.
+        if not (self.joined or self._classic) and self._consumer.consumer_group_metadata() != self._outside:
+            self._join()
         while self._errors:
             self._heed(self._errors.pop(0))
         moves, self._moves = self._moves, []
@@ -68,14 +67,6 @@ class Group:
         """Leave the group, so that the others take over at once."""
         with suppress(*CLIENT_ERRORS):
             self._consumer.close()
-
-    def _look_for_self(self) -> None:
-        """Under KIP-848, a member that is given no partitions is never told that it has joined."""
-        with suppress(UnavailableError):
-            if self._consumer.memberid() in (self._roll_call.collect() or ()):
-                self._join()
-        if self._roll_call.due(0.5):
-            self._roll_call.start(partial(self._cluster.members, self._name))
 
     def _join(self) -> None:
         if not self.joined:
@@ -100,8 +91,8 @@ class Group:
     def _on_revoke(self, _: Consumer, partitions: list[TopicPartition]) -> None:
         self._move("gave up", partitions, gained=False)
 
-    def _on_lost(self, _: Consumer, partitions: list[TopicPartition]) -> None:
-        self.joined = False
+    def _on_lost(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        self.joined, self._outside = False, consumer.consumer_group_metadata()
         self._move("lost", partitions, gained=False)
 
     def _move(self, verb: str, partitions: list[TopicPartition], gained: bool) -> None:

@@ -14,6 +14,7 @@ from panewise.worker.service.errand import Errand
 from panewise.worker.service.forwarder import NO_LIMIT
 from panewise.worker.service.group import Group
 from panewise.worker.service.lanes import Lane, Lanes
+from panewise.worker.service.offsets import Offsets
 from panewise.worker.service.options import WorkerOptions
 from panewise.worker.service.recovery import Plan, Recovery
 from panewise.worker.service.stage import MAX_UNSENT_BYTES, Records, Stage
@@ -59,6 +60,7 @@ class Loop:
         """The bytes that fill a transaction. It shrinks when one fails or is slow, so that the next is in time."""
         self._surveying: Errand[Survey] = Errand("survey")
         self._survey = Survey()
+        self._offsets = Offsets(options.cluster, options.group, stable=False)
         self._active = time.monotonic()
         """When there last was something to do or to wait for."""
         self._only_others_left = False
@@ -129,7 +131,7 @@ class Loop:
                 self._lanes.open(lane, plan)
             elif not lane.announced:
                 lane.announced = True
-                log.info("%s: waiting for its last owner's transaction to end, or for a leader", lane.partition)
+                log.info("%s: waiting for its last owner's transaction to end, or for a broker", lane.partition)
 
     def _commit_is_due(self) -> bool:
         if not self._commit.due(0) or (self._lookup.due(LOOKUP_SECONDS) and self._lanes.unopened):
@@ -186,4 +188,4 @@ class Loop:
         with suppress(UnavailableError):
             self._survey = self._surveying.collect() or self._survey
         if self._surveying.due(COMMIT_SECONDS if eagerly else SURVEY_SECONDS):
-            self._surveying.start(partial(take_survey, self._options, self._survey))
+            self._surveying.start(partial(take_survey, self._options, self._offsets, self._survey))

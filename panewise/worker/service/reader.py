@@ -5,7 +5,7 @@ The reader belongs to no group. A rebalance therefore neither interrupts a batch
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import filterfalse
 from operator import itemgetter
 from typing import NamedTuple
@@ -20,7 +20,6 @@ from panewise.errors import ServiceError
 BATCH_RECORDS = 8192
 
 _OUT_OF_RANGE = (KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION, KafkaError.OFFSET_OUT_OF_RANGE)
-_MEMBER_SETTINGS = ("group.instance.id", "group.protocol", "group.remote.assignor", "max.poll.interval.ms")
 _NO_OFFSETS = np.empty(0, np.int64)
 
 log = logging.getLogger(__name__)
@@ -61,8 +60,7 @@ class Reader:
         self.cursors: dict[int, Cursor] = {}
         self._cluster = cluster
         self._topic = topic
-        settings = {key: value for key, value in cluster.settings.items() if key not in _MEMBER_SETTINGS}
-        self._consumer = replace(cluster, settings=settings).consumer(
+        self._consumer = cluster.onlooker(
             {"fetch.wait.max.ms": 100, "fetch.error.backoff.ms": 100},
             # Any other reset policy would pass over deleted records in silence.
             {"group.id": group, "auto.offset.reset": "error", "enable.partition.eof": True},

@@ -8,6 +8,7 @@ from panewise.cluster import Partition, UnavailableError
 from panewise.worker.events import EventOptions
 from panewise.worker.service.changes import Changes, restore_changes
 from panewise.worker.service.checkpoint import Checkpoint, Mark, fingerprint
+from panewise.worker.service.offsets import Offsets
 from panewise.worker.service.options import WorkerOptions
 from panewise.worker.service.outputs import Sink
 from panewise.worker.settings import Settings
@@ -64,6 +65,7 @@ class Recovery:
     def __init__(self, options: WorkerOptions, settings: Settings, events: EventOptions, changes: Sink | None) -> None:
         self._options = options
         self._changes = changes
+        self._offsets = Offsets(options.cluster, options.group, stable=True)
         panes = settings.pane_size, settings.window_panes
         decoding = events.items, events.where, events.exclude, events.value_format
         self._settings = {options.input: fingerprint(*panes, *decoding)}
@@ -78,7 +80,7 @@ class Recovery:
             if (topic := cluster.topic(name)) is None:
                 raise UnavailableError(f"topic {name!r} does not exist")
             ids[name] = fingerprint(topic.id)
-        committed = cluster.committed(options.group, partitions, stable=True)
+        committed = self._offsets.committed(partitions)
         firsts, ends = cluster.first_offsets(partitions), cluster.end_offsets(partitions)
         plans = []
         for partition in sorted(committed.keys() & firsts.keys() & ends.keys()):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from panewise.cluster import Partition
 from panewise.worker.service.checkpoint import Checkpoint
 from panewise.worker.service.forwarder import NO_LIMIT, PATIENCE_SECONDS
+from panewise.worker.service.offsets import Offsets
 from panewise.worker.service.options import WorkerOptions
 
 BACKLOG_OFFSETS = 50_000
@@ -41,7 +42,7 @@ class Survey(NamedTuple):
         return min(horizons, default=NO_LIMIT)
 
 
-def take_survey(options: WorkerOptions, last: Survey) -> Survey:
+def take_survey(options: WorkerOptions, offsets: Offsets, last: Survey) -> Survey:
     """Ask the cluster. This blocks, so it is done beside the worker's loop."""
     began, cluster = time.monotonic(), options.cluster
     topic = cluster.topic(options.input)
@@ -50,7 +51,7 @@ def take_survey(options: WorkerOptions, last: Survey) -> Survey:
     if not partitions:
         return Survey(began)
     # Offsets first: whatever they say was forwarded is then within the merge topic's end.
-    committed = cluster.committed(options.group, partitions, stable=False)
+    committed = offsets.committed(partitions)
     firsts, ends = cluster.first_offsets(partitions), cluster.end_offsets(partitions)
     standings = {}
     for partition in committed.keys() & firsts.keys() & ends.keys():

@@ -214,11 +214,11 @@ def _watched(call: Callable[..., None], *arguments: Any) -> None:
 
 def _produce(producer: Producer, records: Records) -> None:
     topic, keys, values, partition, headers = records
-    produce = producer.produce
+    produce = partial(producer.produce, headers=headers) if headers else producer.produce
     for key, value in zip(keys, values, strict=True):
         while True:
             try:
-                produce(topic, value, key, partition, headers=headers)
+                produce(topic, value, key, partition)
                 break
             except BufferError:
                 producer.poll(0.01)
