@@ -167,6 +167,8 @@ def main() -> None:
     print("| Group | Case | Program | Events/s | CPU s per million | Peak MB | Panewise against it | Target |")
     print("|---|---|---|---:|---:|---:|---:|---:|")
     with cluster(NO_JOIN_DELAY) as (brokers, fleet):
+        # Java compiles the broker as it runs, which must not slow whoever goes first.
+        throughput(brokers, fleet, "panewise", cases[0])
         rates = {case: compare(brokers, fleet, case).rate for case in cases if case.group in arguments.parts}
         if "latency" in arguments.parts:
             print("\n| Case | Events/s, half of full load | Last event to readable result, p99 | Target |")
