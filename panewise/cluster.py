@@ -129,7 +129,7 @@ class Cluster:
         )
 
     def onlooker(self, defaults: Config, fixed: Config) -> Consumer:
-        """Build a consumer that never joins its group, and so takes none of the settings that are meant for a member."""
+        """Build a consumer that never joins its group, and so takes none of the settings meant for a member."""
         settings = {key: value for key, value in self.settings.items() if key not in _MEMBER_SETTINGS}
         return Cluster(self.brokers, settings).consumer(defaults, fixed)
 

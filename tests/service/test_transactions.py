@@ -23,7 +23,7 @@ ERRORS = {
 
 @pytest.fixture
 def script(monkeypatch):
-    """A list of (call, exception, whether the real call is made first). Producers raise them in order, or wait for an event."""
+    """What producers meet, in order: (call, an exception or an event to hang on, whether the real call is made)."""
     faults, build = [], Cluster.producer
 
     class Faulty:
