@@ -68,13 +68,12 @@ def one_pass(case: Case) -> list[bytes]:
 
 
 def start(rig: Rig, subject: str, case: Case) -> Worker:
-    window = {"pane_size": case.pane_size, "window_panes": case.panes, "min_support": float(case.support)}
     if subject == "panewise":
         create_topic(rig.brokers, name=rig.output)
-        return rig.start(**window)
+        return rig.start(case)
     create_topic(rig.brokers, name=rig.output, config={"max.message.bytes": "50000000"})
     python = quix_python() if subject == "quix" else sys.executable
-    return rig.start(program=[python, "-m", "benchmarks.pipeline_peers", subject], state=rig.fleet.folder, **window)
+    return rig.start(case, program=[python, "-m", "benchmarks.pipeline_peers", subject], state=rig.fleet.folder)
 
 
 def throughput(brokers: str, fleet: Fleet, subject: str, case: Case, partitions: int = 1) -> Measure:

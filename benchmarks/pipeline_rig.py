@@ -14,6 +14,7 @@ import psutil
 from confluent_kafka import KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
+from benchmarks.cases import Case
 from deploy.kafka import LocalKafka
 from tests.support.topics import TIMEOUT, Progress, client_settings, create_topic, unique, wait_until
 from tests.support.workers import Fleet, Worker
@@ -48,7 +49,10 @@ class Rig:
         self._progress = Progress(self.brokers, self.group, self.input, self.partitions)
         self._turn = cycle(range(self.partitions))
 
-    def start(self, **options: object) -> Worker:
+    def start(self, case: Case | None = None, **options: object) -> Worker:
+        """Start a worker, with the window of `case` or the default one."""
+        if case:
+            options |= {"pane_size": case.pane_size, "window_panes": case.panes, "min_support": float(case.support)}
         return self.fleet.start(brokers=self.brokers, input=self.input, output=self.output, group=self.group, **options)
 
     def send(self, producer: Producer, values: Iterable[bytes]) -> None:

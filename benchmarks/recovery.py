@@ -55,15 +55,14 @@ def takeovers(brokers: str, fleet: Fleet, trials: int) -> dict[str, list[float]]
 def rebuild(brokers: str, fleet: Fleet) -> tuple[float, float]:
     """Return the seconds to a million-transaction window's next result: from assignment, and from process start."""
     (case,) = (case for case in CASES if case.group == "million")
-    window = {"pane_size": case.pane_size, "window_panes": case.panes, "min_support": float(case.support)}
     values = events(rows_of(case.data)[: case.size + case.pane_size])
     rig = Rig(brokers, fleet)
     rig.fill(values[: case.size])
-    first = rig.start(**window)
+    first = rig.start(case)
     rig.wait(lambda: rig.reached(case.size), first)
     first.stop()
     rig.fill(values[case.size :])
-    second = rig.start(**window)
+    second = rig.start(case)
     (joining,) = rig.wait(lambda: any(rig.assignments()), second)
     (reading,) = rig.wait(lambda: rig.reached(len(values)), second)
     second.kill()
