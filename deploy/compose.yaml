@@ -17,7 +17,7 @@ x-panewise: &panewise
 
 services:
   kafka:
-    image: &kafka-image apache/kafka:4.1.0
+    image: &kafka-image apache/kafka:4.1.2
     ports: ["127.0.0.1:9092:9092"]
     volumes: ["kafka:/var/lib/kafka/data"]
     environment:

@@ -23,7 +23,8 @@ from typing import Self
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
-VERSION = "4.3.2"
+VERSION = "4.1.2"
+"""Later releases can tear a transaction when a broker restarts: see the limits in docs/operations.md."""
 HOST = "127.0.0.1"
 START_SECONDS = 120
 

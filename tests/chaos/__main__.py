@@ -1,6 +1,7 @@
 """The long chaos run, on a cluster of its own."""
 
 import argparse
+import shutil
 import tempfile
 import time
 from functools import partial
@@ -26,8 +27,12 @@ def main() -> None:
     started = time.monotonic()
     with LocalKafka(options.nodes) as kafka, Fleet(logs) as fleet:
         chaos = Chaos(kafka, fleet, options.seed, options.scope, options.protocol, say=say)
-        evidence = chaos.run(plan(options.seed, options.faults, options.scope))
-    totals = verify(evidence, options.scope, WINDOW)
+        try:
+            totals = verify(chaos.run(plan(options.seed, options.faults, options.scope)), options.scope, WINDOW)
+        except Exception:
+            kafka.stop(kill=True)
+            say(f"The brokers' data and logs are kept in {shutil.copytree(kafka.folder, logs / 'kafka')}")
+            raise
     say(f"Exactly once through {chaos.done.total()} faults in {time.monotonic() - started:.0f} s: {dict(chaos.done)}")
     say(", ".join(f"{count:,} {what}" for what, count in totals.items()))
 
