@@ -24,7 +24,7 @@ from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 
 VERSION = "4.1.2"
-"""Later releases can tear a transaction when a broker restarts: see the limits in docs/operations.md."""
+"""4.3.2 and 4.4.0 can tear a transaction when a broker restarts: see the limits in docs/operations.md."""
 HOST = "127.0.0.1"
 START_SECONDS = 120
 
