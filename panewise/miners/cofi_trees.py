@@ -33,7 +33,7 @@ from panewise.miners.harvest import ALL, BAR, FREQUENT, KIND, MAXIMAL, Harvest
 from panewise.miners.occurrences import Occurrences
 from panewise.miners.pairs import UNTRACKED, Tables, bit, cell
 from panewise.miners.sorting import sort_by_key
-from panewise.vectors import BLOCK, ONE, count_both, intersect, lowest_bit
+from panewise.vectors import BLOCK, ONE, count_both, intersect, lowest_bit, prefetch
 
 NEXT_ROOT, NOTED, LONGEST, SIBLINGS_NEEDED, WORDS_NEEDED = range(5)
 """Entries of Forest.progress. The search pauses at a root for which it needs more scratch space."""
@@ -77,7 +77,11 @@ def _partners_by_index(forest: Forest, tables: Tables, root: int, frequent: int,
 @inner
 def _partners_by_lists(forest: Forest, lists: Occurrences, root: int, frequent: int, lowest_key: int) -> int:
     joint, partners, seen, found = forest.joint, forest.partners, 0, 0
-    for t in lists.holders[lists.holder_starts[root] : lists.holder_starts[root + 1]]:
+    holders = lists.holders[lists.holder_starts[root] : lists.holder_starts[root + 1]]
+    for position in range(len(holders)):
+        prefetch(lists.starts, holders[min(position + 16, len(holders) - 1)])
+        prefetch(lists.items, lists.starts[holders[min(position + 8, len(holders) - 1)]])
+        t = holders[position]
         for item in lists.items[lists.starts[t] : lists.starts[t + 1]]:
             partners[seen] = item
             seen += joint[item] == 0
