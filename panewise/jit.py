@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -41,6 +43,14 @@ def inner(function: Function) -> Function:
     return cast(Function, _numba.njit(**options)(function))
 
 
+class _Cache(FunctionCache):
+    """Loads a kernel without first importing numba's compiler, which would be a fifth of a short command's time."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        cast(Any, rtsys).initialize(target_context)
+        return cast(Any, self)._load_overload(sig, target_context)
+
+
 def _compiled(function: Function, **options: bool) -> Function:
     dispatcher = _numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
     config = _numba.config
@@ -52,7 +62,7 @@ def _compiled(function: Function, **options: bool) -> Function:
     with suppress(OSError):
         os.makedirs(config.CACHE_DIR, exist_ok=True)
         if os.access(config.CACHE_DIR, os.W_OK):
-            dispatcher.enable_caching()
+            dispatcher._cache = cast(Any, _Cache)(function)
     config.CACHE_DIR = chosen
     return cast(Function, dispatcher)
 

@@ -212,11 +212,14 @@ def search_forest(
 
         rows, words = tables.rows, tables.rows.shape[1]
         short = (count + 64 * BLOCK - 1) // (64 * BLOCK) * BLOCK
-        if listed or (
-            not siblings[own, BEFORE]
-            and 3 * short < words
-            and _projection_pays(siblings, tables.links, own, size, count, words - short)
-        ):
+        prefix = len(forest.required)
+        if listed:
+            # The header table has the counts of the pairs, so one partner needs no rows.
+            project = size > 2 or prefix > 0
+        else:
+            project = not siblings[own, BEFORE] and 3 * short < words
+            project = project and _projection_pays(siblings, tables.links, own, size, count, words - short)
+        if project:
             progress[WORDS_NEEDED] = size * short
             if size * short > len(forest.projected):
                 return
@@ -228,7 +231,6 @@ def search_forest(
             for p in range(size):
                 siblings[p, ROW] = p
 
-        prefix = len(forest.required)
         if prefix:
             size = _narrow(forest, work, rows, size, frequent)
         if size:
