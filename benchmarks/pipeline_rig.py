@@ -4,7 +4,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
@@ -16,6 +16,7 @@ from confluent_kafka.admin import AdminClient
 
 from benchmarks.cases import Case
 from deploy.kafka import LocalKafka
+from tests.support.threads import in_background
 from tests.support.topics import TIMEOUT, Progress, client_settings, create_topic, unique, wait_until
 from tests.support.workers import Fleet, Worker
 
@@ -72,13 +73,11 @@ class Rig:
     def fill(self, values: Iterable[bytes]) -> None:
         self.stage(values)()
 
-    @contextmanager
-    def live(self, values: Sequence[bytes], rate: float) -> Iterator[None]:
+    def live(self, values: Sequence[bytes], rate: float) -> AbstractContextManager[None]:
         """Send `values` over and over, `rate` a second, while the block runs."""
         producer = self._producer({"linger.ms": 2})
-        done = threading.Event()
 
-        def pace() -> None:
+        def pace(done: threading.Event) -> None:
             source, sent, started = cycle(values), 0, time.monotonic()
             while not done.wait(0.002):
                 due = int((time.monotonic() - started) * rate)
@@ -86,13 +85,7 @@ class Rig:
                 sent = due
             producer.flush()
 
-        thread = threading.Thread(target=pace)
-        thread.start()
-        try:
-            yield
-        finally:
-            done.set()
-            thread.join()
+        return in_background(pace)
 
     def reached(self, records: int) -> bool:
         """Whether the group has committed this many input offsets. A worker commits them with their results."""

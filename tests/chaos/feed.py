@@ -3,12 +3,13 @@
 import random
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from itertools import count, islice
 
 import orjson
 from confluent_kafka import Producer
 
+from tests.support.threads import in_background
 from tests.support.topics import TIMEOUT, client_settings
 
 PARTITIONS = 6
@@ -32,24 +33,16 @@ def stream(seed: int) -> Iterator[tuple[int, bytes | None]]:
             yield partition, orjson.dumps({"items": items})
 
 
-@contextmanager
-def feeding(brokers: str, topic: str, seed: int) -> Iterator[None]:
+def feeding(brokers: str, topic: str, seed: int) -> AbstractContextManager[None]:
     """Produce `RATE` records a second while the block runs, through any broker outage."""
     producer = Producer(client_settings(brokers) | {"enable.idempotence": True})
-    done = threading.Event()
 
-    def feed() -> None:
+    def feed(done: threading.Event) -> None:
         records = stream(seed)
         while not done.wait(TICK_SECONDS):
             for partition, value in islice(records, round(RATE * TICK_SECONDS)):
                 producer.produce(topic, value, partition=partition)
             producer.poll(0)
+        assert producer.flush(TIMEOUT) == 0, "the input was not all stored"
 
-    thread = threading.Thread(target=feed)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
-    assert producer.flush(TIMEOUT) == 0, "the input was not all stored"
+    return in_background(feed)
