@@ -15,6 +15,8 @@ log = logging.getLogger("panewise.test")
 def restored_logger(monkeypatch):
     logger = logging.getLogger("panewise")
     monkeypatch.setattr(logger, "handlers", [])
+    # pytest-xdist cannot report a captured line that holds a lone surrogate.
+    monkeypatch.setattr(logger, "propagate", False)
     level = logger.level
     yield
     logger.setLevel(level)
