@@ -112,7 +112,7 @@ def _verify_topic(transactions: dict[int, list[Record]], results: list[Result], 
     merged = [record for pane in panes for record in sorted(pane)]
     for partition, records in transactions.items():
         taken = [record for record in merged if record.partition == partition]
-        _require(taken == records[: len(taken)], f"partition {partition} has records skipped, repeated or out of order")
+        _require(taken == records[: len(taken)], f"lost, repeated or reordered records in partition {partition}")
     left = sum(map(len, transactions.values())) - len(merged)
     _require(left < size, f"lost windows: the last {left} transactions are in none")
     _compare("the topic", results, mine(merged, window), ANSWER)
