@@ -38,5 +38,5 @@ def roomy(scratch: NDArray[Scalar], length: int) -> NDArray[Scalar]:
 def starts_of(lengths: Ints | Longs) -> Longs:
     """Return where each of some back-to-back runs starts, and where the last one ends."""
     starts = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=starts[1:])
+    lengths.cumsum(out=starts[1:])
     return starts

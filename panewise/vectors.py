@@ -71,6 +71,31 @@ def intersect(code: Code) -> None:
 
 
 @primitive(GIVES_WORD)
+def filled_words(code: Code) -> Any:
+    """filled_words(row, at, stop): a bit for each word that is not 0, of up to 64 words in whole vectors."""
+    builder, start, found = code.builder, code.integer(1), code.variable(WORD(0))
+    with code.steps(start, code.integer(2), BLOCK) as (offset, _):
+        filled = builder.icmp_unsigned("!=", _both(code, 0, 0, offset), _WORDS(None))
+        bits = builder.shl(builder.zext(builder.bitcast(filled, ir.IntType(BLOCK)), WORD), builder.sub(offset, start))
+        builder.store(builder.or_(builder.load(found), bits), found)
+    return builder.load(found)
+
+
+@primitive(GIVES_NOTHING)
+def count_across(code: Code) -> None:
+    """count_across(out, row, columns, at): `count_both` of `row` with each of BLOCK rows, given as columns from `at`."""
+    builder, total = code.builder, code.variable(_WORDS(None))
+    width = builder.extract_value(code.array(2).shape, 1)
+    with code.steps(WORD(0), code.array(1).nitems, 1) as (w, _):
+        word = builder.insert_element(_WORDS(None), builder.load(code.pointer(1, w, WORD, WORD(1))), INT(0))
+        word = builder.shuffle_vector(word, word, ir.VectorType(INT, BLOCK)(None))
+        at = builder.add(builder.mul(w, width), code.integer(3))
+        both = builder.and_(word, builder.load(code.pointer(2, at, _WORDS, WORD(BLOCK)), align=8))
+        builder.store(builder.add(builder.load(total), code.call("llvm.ctpop.v8i64", _WORDS, both)), total)
+    builder.store(builder.load(total), code.pointer(0, code.integer(3), _WORDS, WORD(BLOCK)), align=8)
+
+
+@primitive(GIVES_WORD)
 def load_word(code: Code) -> Any:
     """load_word(text, at): eight bytes as one word."""
     return code.builder.load(code.pointer(0, code.integer(1), WORD, WORD(8)), align=1)

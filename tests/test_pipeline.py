@@ -1,6 +1,5 @@
 """Headers, parts and memory of the pipeline."""
 
-import gc
 import random
 import tracemalloc
 
@@ -82,14 +81,14 @@ def test_memory_is_flat_under_ever_new_names():
     pipeline = Pipeline(Settings(200, 10, query=Query(min_count=3)), "t", 0)
     sizes = []
     for pane in range(330):
-        if pane == 10:
+        if pane == 0:
             tracemalloc.start()
         feed(pipeline, [[f"{pane}/{row}", f"{pane}:{row % 20}", f"{pane // 3}", "x"] for row in range(200)])
         pipeline.slide()
         if pipeline.full:
             assert pipeline.result(pane).size > 800
         if pane % 10 == 0:
-            gc.collect()
-            sizes.append(tracemalloc.get_traced_memory()[0])
+            arrays = tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)
+            sizes.append(sum(trace.size for trace in tracemalloc.take_snapshot().filter_traces([arrays]).traces))
     tracemalloc.stop()
-    assert max(sizes[23:]) < 1.02 * max(sizes[3:13])
+    assert 0 < max(sizes[23:]) < 1.02 * max(sizes[3:13])

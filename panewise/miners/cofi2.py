@@ -73,7 +73,7 @@ class Cofi2:
     def search(self, harvest: Harvest, required: Ints) -> None:
         tree, counts, kind = self.tree, self.counts, harvest.state[KIND]
         min_count = int(harvest.state[FREQUENT if kind == MAXIMAL else BAR])
-        frequent = np.flatnonzero(counts >= min_count)
+        frequent = (counts >= min_count).nonzero()[0]
         if self._index is None:
             self._index, self._memo = Index(tree), Memo()
         index, memo = self._index, self._memo
@@ -89,7 +89,7 @@ class Cofi2:
             keys = keys.copy()
             keys[roots] = 0
         else:
-            roots = frequent[np.argsort(-keys[frequent])]
+            roots = frequent[(-keys[frequent]).argsort()]
         self._lists = NO_OCCURRENCES
         if len(untracked):
             # A tracked root can do with the index only if it looks at later, and thus tracked, items alone.
@@ -104,7 +104,10 @@ class Cofi2:
         self._joint = grown(self._joint, len(counts))
         partners, extras, candidates = np.empty((3, len(frequent) + 1), np.int32)
         levels, base = np.empty((depth, LEVEL_COLUMNS), np.int64), np.empty(depth, np.int32)
-        window_rows, positions = bit_rows(depth, index.words, np.empty), np.empty(index.capacity // 3, np.int32)
+        window_rows, positions = (
+            bit_rows(depth, index.words, np.empty),
+            np.empty(index.capacity // 3 + len(index.tables.owners), np.int32),
+        )
         while True:
             forest = Forest(
                 progress, roots, required[1:], keys, counts, partners, self._joint, positions, self._projected

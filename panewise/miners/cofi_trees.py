@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panewise.arrays import Ints, Longs, Words
+from panewise.arrays import Ints, Longs, Words, unsigned
 from panewise.jit import inner, leaf
 from panewise.miners.cofi_search import (
     BEFORE,
@@ -33,7 +33,7 @@ from panewise.miners.harvest import ALL, BAR, FREQUENT, KIND, MAXIMAL, Harvest
 from panewise.miners.occurrences import Occurrences
 from panewise.miners.pairs import UNTRACKED, Tables, bit, cell
 from panewise.miners.sorting import sort_by_key
-from panewise.vectors import BLOCK, ONE, count_both, intersect, lowest_bit, prefetch
+from panewise.vectors import BLOCK, ONE, count_both, filled_words, intersect, lowest_bit, prefetch
 
 NEXT_ROOT, NOTED, LONGEST, SIBLINGS_NEEDED, WORDS_NEEDED = range(5)
 """Entries of Forest.progress. The search pauses at a root for which it needs more scratch space."""
@@ -53,23 +53,38 @@ class Forest(NamedTuple):
     joint: Ints
     """By item: its count with the root. All 0 between roots."""
     positions: Ints
+    """Room for the bits of a row of links, or of a root's row that is worth projecting."""
     projected: Words
 
 
 @inner
+def _list_bits(row: Words, out: Ints) -> int:
+    """Store the positions of a sparse row's bits, and return their number."""
+    count = 0
+    for first in range(0, len(row), 64):
+        filled = filled_words(row, first, min(first + 64, len(row)))
+        while filled:
+            w = unsigned(first + lowest_bit(filled))
+            filled &= filled - ONE
+            word = row[w]
+            while word:
+                out[unsigned(count)] = 64 * w + lowest_bit(word)
+                word &= word - ONE
+                count += 1
+    return count
+
+
+@inner
 def _partners_by_index(forest: Forest, tables: Tables, root: int, frequent: int, lowest_key: int) -> int:
-    slot, found = tables.slots[root], 0
-    links = tables.links[slot]
-    for w in range((len(tables.owners) + 63) >> 6):
-        word = links[w]
-        while word:
-            other = 64 * w + lowest_bit(word)
-            word &= word - ONE
-            item = tables.owners[other]
-            if forest.keys[item] >= lowest_key and tables.pairs[cell(slot, other)] >= frequent:
-                forest.joint[item] = tables.pairs[cell(slot, other)]
-                forest.partners[found] = item
-                found += 1
+    slot, linked, later, found = tables.slots[root], forest.positions, 0, 0
+    for i in range(_list_bits(tables.links[slot], linked)):
+        other = unsigned(linked[i])
+        linked[unsigned(later)] = other
+        later += forest.keys[unsigned(tables.owners[other])] >= lowest_key
+    for i in range(later):
+        item, joint = unsigned(tables.owners[unsigned(linked[i])]), tables.pairs[cell(slot, linked[i])]
+        forest.joint[item], forest.partners[unsigned(found)] = joint * (joint >= frequent), item
+        found += joint >= frequent
     forest.joint[root], forest.partners[found] = forest.counts[root], root
     return found + 1
 
@@ -115,13 +130,8 @@ def _project_lists(forest: Forest, lists: Occurrences, root: int, size: int, wor
 
 @inner
 def _project_rows(forest: Forest, tables: Tables, root: int, size: int, words: int) -> None:
-    own, positions, count = tables.rows[tables.slots[root]], forest.positions, 0
-    for w in range(len(own)):
-        word = own[w]
-        while word:
-            positions[count] = 64 * w + lowest_bit(word)
-            word &= word - ONE
-            count += 1
+    positions = forest.positions
+    count = _list_bits(tables.rows[tables.slots[root]], positions)
     for p in range(size):
         source = tables.rows[tables.slots[forest.partners[p]]]
         for w in range(words):
@@ -182,6 +192,9 @@ def search_forest(
         if count < state[BAR]:
             progress[NEXT_ROOT] += 1
             continue
+        soon = tables.slots[forest.roots[min(progress[NEXT_ROOT] + 1, len(forest.roots) - 1)]]
+        for w in range(0, tables.links.shape[1], BLOCK):
+            prefetch(tables.links, soon * tables.links.shape[1] + w)
         frequent = state[FREQUENT] if state[KIND] == MAXIMAL else state[BAR]
         lowest_key = key if state[KIND] == ALL else 0
         listed = len(lists.holders) > 0 and lists.holder_starts[root + 1] > lists.holder_starts[root]

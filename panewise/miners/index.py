@@ -80,7 +80,7 @@ class Index:
 
         sparse = _SPARSE * min_count < len(self._tree.table)
         early, late = (ceil(share * min_count) for share in _MARGINS[sparse])
-        near = np.flatnonzero(counts >= late)
+        near = (counts >= late).nonzero()[0]
         lowest = self._lowest_with_room(near)
         tracked = owners[owners != UNTRACKED]
         self._drop(tracked[counts[tracked] < max(late, lowest)].astype(np.int64))
@@ -89,7 +89,7 @@ class Index:
             self._sightings = Sightings()
             for pane, positions in self._read(np.arange(len(self._tree.table))):
                 self._sightings.note(pane, positions, slots, with_slot=False)
-        self._admit(new[np.argsort(-counts[new])])
+        self._admit(new[(-counts[new]).argsort()])
         return new
 
     def _lowest_with_room(self, items: Longs) -> int:
@@ -118,7 +118,11 @@ class Index:
         pane_rows = bit_rows(len(tables.owners), words)
         kernels.flip(pane_rows, selection, positions, 0)
         if on_rows:
-            kernels.count_on_rows(tables, pane_rows, tables.owners != UNTRACKED, sign, self._floor)
+            columns = bit_rows(words, row_words(64 * len(pane_rows)))
+            columns[:, : len(pane_rows)] = pane_rows.T
+            kernels.count_on_columns(
+                tables, pane_rows, columns, sign, self._floor, np.empty(columns.shape[1], np.int64)
+            )
         return pane_rows if with_rows else None
 
     def _drop(self, items: Longs) -> None:

@@ -56,8 +56,8 @@ class _Lengths(NamedTuple):
 def items_of(harvest: Harvest, ids: int) -> Longs:
     """Return the items that occur in the harvest."""
     used: Flags = np.zeros(ids, np.bool_)
-    used[harvest.items[: harvest.state[ITEMS]]] = True
-    return np.flatnonzero(used)
+    _mark(harvest.items[: harvest.state[ITEMS]], used)
+    return used.nonzero()[0]
 
 
 def list_itemsets(harvest: Harvest, ranks: Ints, named: int) -> Itemsets:
@@ -86,7 +86,7 @@ def list_itemsets(harvest: Harvest, ranks: Ints, named: int) -> Itemsets:
     by_length = _tally(families, lengths)
     first_sets, first_items = starts_of(by_length), starts_of(by_length * np.arange(longest + 1))
     unsorted = _allocate(first_sets[-1], first_items[-1])
-    cursors = np.stack((first_sets, first_items))
+    cursors = np.array((first_sets, first_items))
     keys, ordered, scratch = (np.empty_like(items) for _ in range(3))
     starts = np.append(families[:, START], len(items))
     _key(families, items, ranks, keys)
@@ -100,6 +100,12 @@ def list_itemsets(harvest: Harvest, ranks: Ints, named: int) -> Itemsets:
     listed = _allocate(len(order), first_items[-1])
     _reorder(unsorted, order, listed)
     return listed._replace(items=listed.items[: listed.starts[-1]])
+
+
+@leaf
+def _mark(items: Ints, used: Flags) -> None:
+    for i in range(len(items)):
+        used[unsigned(items[i])] = True
 
 
 def _allocate(itemsets: int, items: int) -> Itemsets:

@@ -8,7 +8,7 @@ from panewise.arrays import Flags, Ints, Longs, Words, unsigned
 from panewise.jit import inner, leaf
 from panewise.miners.miner import Pane
 from panewise.miners.runs import pair_run
-from panewise.vectors import ONE, count_both, prefetch
+from panewise.vectors import BLOCK, ONE, count_across, count_both, lowest_bit, prefetch
 
 UNTRACKED = -1
 
@@ -134,6 +134,24 @@ def count_on_rows(tables: Tables, rows: Words, own: Flags, sign: int, floor: int
                 counts[b] += sign * count_both(row, rows[b])
                 if (before < floor) != (counts[b] < floor):
                     _toggle(tables.links, a, b)
+
+
+@leaf
+def count_on_columns(tables: Tables, rows: Words, columns: Words, sign: int, floor: int, joint: Longs) -> None:
+    """Add `sign` times its count on some short `rows` to every pair. `columns` is their transpose, in whole vectors."""
+    for a in range(1, len(rows)):
+        counts = tables.pairs[cell(a, 0) : cell(a, 0) + a]
+        for b in range(0, a, BLOCK):
+            count_across(joint, rows[a], columns, b)
+        for first in range(0, a, 64):
+            some, changes, crossed = counts[first : first + 64], joint[first : first + 64], np.uint64(0)
+            for b in range(len(some)):
+                before = some[b]
+                some[b] = after = before + sign * changes[b]
+                crossed |= np.uint64((before < floor) != (after < floor)) << np.uint64(b)
+            while crossed:
+                _toggle(tables.links, a, first + lowest_bit(crossed))
+                crossed &= crossed - ONE
 
 
 @leaf

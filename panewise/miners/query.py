@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from math import ceil
 
 KINDS = ("all", "closed", "maximal")
 MINERS = ("cofi2", "tifim")
@@ -27,4 +26,4 @@ class Query:
 
     def threshold(self, transactions: int) -> int:
         """Return the count at which an itemset is frequent, in exact arithmetic."""
-        return self.min_count or max(1, ceil(self.min_support * transactions))
+        return self.min_count or max(1, -(-self.min_support.numerator * transactions // self.min_support.denominator))

@@ -88,17 +88,20 @@ class Pipeline:
     def _dequeue(self, size: int) -> tuple[Pane, Longs]:
         """Take transactions off the queue. A batch that is partly taken stays there, with its first starts cut off."""
         self.queued -= size
-        items, lengths, places = [np.zeros(0, np.int32)], [np.zeros(0, np.int64)], [np.zeros((0, 3), np.int64)]
+        panes, places = [], []
         while size:
             batch, origins = self._queue.popleft()
             taken = min(size, batch.size)
-            items.append(batch.items[batch.starts[0] : batch.starts[taken]])
-            lengths.append(batch.starts[1 : taken + 1] - batch.starts[:taken])
+            starts = batch.starts[: taken + 1]
+            panes.append(Pane(batch.items[starts[0] : starts[-1]], starts - starts[0]))
             places.append(origins[:taken])
             if taken < batch.size:
                 self._queue.appendleft((Pane(batch.items, batch.starts[taken:]), origins[taken:]))
             size -= taken
-        return Pane(np.concatenate(items), starts_of(np.concatenate(lengths))), np.concatenate(places)
+        if len(panes) == 1:
+            return panes[0], places[0]
+        lengths = np.concatenate([np.diff(pane.starts) for pane in panes])
+        return Pane(np.concatenate([pane.items for pane in panes]), starts_of(lengths)), np.concatenate(places)
 
     def _extent(self, origins: Longs) -> _Extent:
         offsets = {}
@@ -107,7 +110,7 @@ class Pipeline:
             _, lasts = np.unique(origins[::-1, PARTITION], return_index=True)
             ends = zip(origins[firsts, OFFSET].tolist(), origins[-1 - lasts, OFFSET].tolist(), strict=True)
             offsets = dict(zip(partitions.tolist(), ends, strict=True))
-        elif len(origins):
+        else:
             offsets[self._partition] = int(origins[0, OFFSET]), int(origins[-1, OFFSET])
         times = origins[:, TIME]
         return _Extent(offsets, int(times.min(initial=_LATEST, where=times >= 0)), int(times.max(initial=NO_TIME)))
@@ -124,9 +127,8 @@ class Pipeline:
             ranges = [{"partition": p, "first_offset": firsts[p], "last_offset": lasts[p]} for p in sorted(firsts)]
             name, more = f"{topic}/all/{window}", {"ranges": ranges}
         else:
-            if self.transactions:
-                first, last = extents[0].offsets[partition][0], extents[-1].offsets[partition][1]
-            name, more = f"{topic}/{partition}/{first}-{last}" if self.transactions else f"{topic}/{partition}/", {}
+            first, last = extents[0].offsets[partition][0], extents[-1].offsets[partition][1]
+            name, more = f"{topic}/{partition}/{first}-{last}", {}
         return {
             **{"id": name, "topic": topic, "partition": partition, "window": window},
             **{"first_offset": first, "last_offset": last, **more, "start_time": times[0], "end_time": times[1]},
