@@ -11,12 +11,13 @@ from confluent_kafka.admin import NewPartitions
 
 from panewise.miners.query import Query
 from panewise.worker.events import EventOptions
-from panewise.worker.service import lanes, survey
+from panewise.worker.events_decoder import Decoder
+from panewise.worker.service import lanes, reader, survey
 from panewise.worker.service.forwarded import unpack
 from panewise.worker.settings import Settings
 from tests.commands import mine, save
 from tests.service.rig import SMALL, both_protocols, check_window
-from tests.support.topics import create_topic, events, produce, wait_until
+from tests.support.topics import create_topic, delete_topics, events, produce, wait_until
 
 EPOCH = 1_700_000_000_000
 
@@ -81,6 +82,11 @@ def test_one_worker_merges_a_backlog_in_order_of_event_time(new_job, monkeypatch
 def test_two_workers_keep_pace_through_a_backlog(new_job, monkeypatch):
     monkeypatch.setattr(lanes, "PAUSE_BYTES", 1 << 19)
     monkeypatch.setattr(survey, "BACKLOG_OFFSETS", 100)
+    monkeypatch.setattr(reader, "BATCH_RECORDS", 1000)
+    decode = Decoder.decode
+    monkeypatch.setattr(
+        Decoder, "decode", lambda self, values: time.sleep(len(values) / 20_000) or decode(self, values)
+    )
     job = new_job(2, settings=Settings(20_000, 1), scope="topic")
     workers = job.start(), job.start()
     wait_until(lambda: all(worker.total("commits") for worker in workers), "each worker to have a partition")
@@ -91,12 +97,12 @@ def test_two_workers_keep_pace_through_a_backlog(new_job, monkeypatch):
     for partition in range(2):
         gate.produce(job.input, b"[]", partition=partition)
     gate.flush()
-    send_backlog(job, [150_000, 60_000])
+    send_backlog(job, [100_000, 30_000])
     gate.abort_transaction()
     job.wait_for_no_lag()
     times = np.array(merged_times(job))
-    # Unpaced, the short partition would end some 60 seconds ahead.
-    assert len(times) == 210_000 and (np.maximum.accumulate(times) - times).max() < 35_000
+    # Unpaced, the short partition would end some 70 seconds ahead.
+    assert len(times) == 130_000 and (np.maximum.accumulate(times) - times).max() < 45_000
 
 
 def test_a_wrong_clock_holds_nothing_back(new_job):
@@ -121,6 +127,17 @@ def test_batches_fit_the_merge_topic_and_a_basket_that_cannot_is_a_dead_letter(n
     assert [letter.value() for letter in job.read(job.dead_letters)] == [huge]
     listed = [itemset["items"] for result in job.results() for itemset in result["itemsets"]]
     assert listed == sorted(rows[:100]) + sorted(rows[100:])
+
+
+def test_the_batches_of_a_deleted_group_are_not_mined_again(new_job):
+    job = new_job(2, scope="topic")
+    job.send(42)
+    job.drain()
+    job.admin.delete_consumer_groups([job.group])[job.group].result()
+    delete_topics(job.brokers, job.output)
+    for worker in job.start(exit_when_idle=0), job.start(exit_when_idle=0):
+        worker.wait()
+    assert len(job.check()) == 6
 
 
 def test_lost_input_marks_the_next_result(new_job):

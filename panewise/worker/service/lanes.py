@@ -1,7 +1,8 @@
 """The partitions that a worker owns: opening each, reading it into its stage, and holding it back."""
 
 import logging
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 
 from panewise.cluster import Partition
 from panewise.worker.service.decoding import Decoding
@@ -30,8 +31,8 @@ class Lane:
 
     partition: Partition
     stage: Stage | None = None
-    announced: bool = False
-    """Whether the log has said that it is waiting."""
+    waiting_since: float = field(default_factory=time.monotonic)
+    """Since when the log has not said that it lacks one."""
 
 
 class Lanes:

@@ -28,7 +28,8 @@ OFFSET_SECONDS = 0.25
 """The same, when there are only offsets to commit."""
 SLOW_COMMIT_SECONDS = 3.0
 MIN_ALLOWANCE = 10_000
-LOOKUP_SECONDS = 0.2
+LOOKUP_SECONDS = 0.1
+WAITING_SECONDS = 4.0
 SURVEY_SECONDS = 1.0
 STOP_SECONDS = 3.0
 
@@ -129,12 +130,13 @@ class Loop:
                 continue
             if plan := plans.get(lane.partition):
                 self._lanes.open(lane, plan)
-            elif not lane.announced:
-                lane.announced = True
+            elif time.monotonic() - lane.waiting_since > WAITING_SECONDS:
+                lane.waiting_since = time.monotonic()
                 log.info("%s: waiting for its last owner's transaction to end, or for a broker", lane.partition)
 
     def _commit_is_due(self) -> bool:
-        if not self._commit.due(0) or (self._lookup.due(LOOKUP_SECONDS) and self._lanes.unopened):
+        # Back-to-back commits must leave a lookup its turn.
+        if self._commit.out or (self._lookup.due(LOOKUP_SECONDS) and self._lanes.unopened):
             return False
         stages = self._lanes.stages
         if self._commit.due(OFFSET_SECONDS) or sum(stage.unsent for stage in stages) > min(
@@ -187,5 +189,7 @@ class Loop:
     def _keep_surveying(self, eagerly: bool) -> None:
         with suppress(UnavailableError):
             self._survey = self._surveying.collect() or self._survey
-        if self._surveying.due(COMMIT_SECONDS if eagerly else SURVEY_SECONDS):
+        # In topic scope a backlog may begin at any time, and until a survey shows it nothing sets the pace.
+        usual = OFFSET_SECONDS if self._lanes.forwarder and self._active > self._surveying.began else SURVEY_SECONDS
+        if self._surveying.due(COMMIT_SECONDS if eagerly else usual):
             self._surveying.start(partial(take_survey, self._options, self._offsets, self._survey))

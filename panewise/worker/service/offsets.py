@@ -7,6 +7,16 @@ from confluent_kafka import KafkaError, TopicPartition
 
 from panewise.cluster import CLIENT_ERRORS, REQUEST_SECONDS, Cluster, Partition, client_error
 from panewise.errors import ServiceError
+from panewise.worker.service.options import WorkerOptions
+
+
+def group_partitions(options: WorkerOptions) -> list[Partition]:
+    """Return every partition that the group reads, whoever owns it."""
+    topic = options.cluster.topic(options.input)
+    if topic is None:
+        raise UnavailableError(f"topic {options.input!r} does not exist")
+    partitions = [Partition(topic.name, number) for number in range(topic.partitions)]
+    return [*partitions, Partition(options.merge_topic, 0)] if options.merge_topic else partitions
 
 
 class Offsets:

@@ -8,7 +8,7 @@ from panewise.cluster import Partition, UnavailableError
 from panewise.worker.events import EventOptions
 from panewise.worker.service.changes import Changes, restore_changes
 from panewise.worker.service.checkpoint import Checkpoint, Mark, fingerprint
-from panewise.worker.service.offsets import Offsets
+from panewise.worker.service.offsets import Offsets, group_partitions
 from panewise.worker.service.options import WorkerOptions
 from panewise.worker.service.outputs import Sink
 from panewise.worker.settings import Settings
@@ -82,14 +82,31 @@ class Recovery:
             ids[name] = fingerprint(topic.id)
         committed = self._offsets.committed(partitions)
         firsts, ends = cluster.first_offsets(partitions), cluster.end_offsets(partitions)
+        new_group = all(each.offset < 0 for each in committed.values()) and self._merges_anew()
         plans = []
         for partition in sorted(committed.keys() & firsts.keys() & ends.keys()):
-            held = range(firsts[partition], ends[partition])
-            start = Mark(held.stop if options.start == "latest" and partition.topic == options.input else held.start)
+            held, offset = range(firsts[partition], ends[partition]), committed[partition]
+            if new_group and partition.topic == options.input:
+                continue
+            at_end = options.start == "latest" if partition.topic == options.input else new_group
+            start = Mark(held.stop if at_end else held.start)
             empty = Checkpoint(ids[partition.topic], self._settings[partition.topic], start, start)
-            offset = committed[partition]
             plans.append(Plan(partition, *decide(offset.offset, offset.metadata, held, empty)))
         return self._with_changes(plans)
+
+    def _merges_anew(self) -> bool:
+        """Whether this is topic scope and the group has no offsets at all.
+
+        Any batch in the merge topic is then a deleted group's. Its owner commits its end before anyone forwards.
+        """
+        options = self._options
+        if not options.merge_topic or options.cluster.embedded:
+            return False
+        partitions = group_partitions(options)
+        committed = Offsets(options.cluster, options.group, stable=False).committed(partitions)
+        if len(committed) < len(partitions):
+            raise UnavailableError(f"group {options.group!r} does not answer")
+        return all(each.offset < 0 for each in committed.values())
 
     def _with_changes(self, plans: list[Plan]) -> list[Plan]:
         options = self._options

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from panewise.cluster import Partition
 from panewise.worker.service.checkpoint import Checkpoint
 from panewise.worker.service.forwarder import NO_LIMIT, PATIENCE_SECONDS
-from panewise.worker.service.offsets import Offsets
+from panewise.worker.service.offsets import Offsets, group_partitions
 from panewise.worker.service.options import WorkerOptions
 
 BACKLOG_OFFSETS = 50_000
@@ -21,7 +21,7 @@ class Standing(NamedTuple):
     lag: int
     horizon: int
     moved: float
-    """When its offset or horizon was last seen to change."""
+    """When it last had no backlog, or its offset or horizon changed."""
 
 
 class Survey(NamedTuple):
@@ -37,7 +37,7 @@ class Survey(NamedTuple):
         horizons = (
             each.horizon
             for partition, each in self.standings.items()
-            if partition not in own and each.lag > BACKLOG_OFFSETS and each.horizon and each.moved > since
+            if partition not in own and each.lag > BACKLOG_OFFSETS and each.moved > since
         )
         return min(horizons, default=NO_LIMIT)
 
@@ -45,11 +45,7 @@ class Survey(NamedTuple):
 def take_survey(options: WorkerOptions, offsets: Offsets, last: Survey) -> Survey:
     """Ask the cluster. This blocks, so it is done beside the worker's loop."""
     began, cluster = time.monotonic(), options.cluster
-    topic = cluster.topic(options.input)
-    partitions = [Partition(options.input, number) for number in range(topic.partitions if topic else 0)]
-    partitions += [Partition(options.merge_topic, 0)] if options.merge_topic else []
-    if not partitions:
-        return Survey(began)
+    partitions = group_partitions(options)
     # Offsets first: whatever they say was forwarded is then within the merge topic's end.
     committed = offsets.committed(partitions)
     firsts, ends = cluster.first_offsets(partitions), cluster.end_offsets(partitions)
@@ -59,7 +55,8 @@ def take_survey(options: WorkerOptions, offsets: Offsets, last: Survey) -> Surve
         checkpoint = Checkpoint.parse(offset, committed[partition].metadata)
         standing = Standing(end, end - max(offset, firsts[partition]), checkpoint.horizon if checkpoint else 0, began)
         before = last.standings.get(partition)
-        if before and (before.end - before.lag, before.horizon) == (end - standing.lag, standing.horizon):
+        still = before and (before.end - before.lag, before.horizon) == (end - standing.lag, standing.horizon)
+        if before and still and before.lag > BACKLOG_OFFSETS:
             standing = standing._replace(moved=before.moved)
         standings[partition] = standing
     caught_up = len(standings) == len(partitions) and all(each.lag <= 0 for each in standings.values())
