@@ -23,7 +23,7 @@ ERRORS = {
 
 @pytest.fixture
 def script(monkeypatch):
-    """What producers meet, in order: (call, an exception or an event to hang on, whether the real call is made)."""
+    """What producers meet, in order: (call, an exception, an event to hang on or None, whether the call is made)."""
     faults, build = [], Cluster.producer
 
     class Faulty:
@@ -36,6 +36,8 @@ def script(monkeypatch):
                 if not faults or faults[0][0] != name:
                     return real(*arguments, **options)
                 _, error, after = faults.pop(0)
+                if error is None:
+                    return real(*arguments, **options)
                 if after:
                     real(*arguments, **options)
                 if isinstance(error, threading.Event):
@@ -74,7 +76,7 @@ def test_each_class_of_error_while_aborting(new_job, script, kind):
 def test_a_commit_that_succeeded_but_said_otherwise(new_job, script, kind, scope):
     job = new_job(2, scope=scope, changes_topic=unique("changes"))
     job.send(60, bad=0.1)
-    script += [("commit_transaction", KafkaException(ERRORS[kind]), True)] * 3
+    script += [("produce", None, True), ("commit_transaction", KafkaException(ERRORS[kind]), True)] * 3
     worker = job.start()
     with job.live():
         wait_until(lambda: not script, "the faults")
