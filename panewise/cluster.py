@@ -18,7 +18,7 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType
+from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, ResourceType  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
 from panewise.errors import InputError, ServiceError
@@ -144,7 +144,7 @@ class Cluster:
         with self._asking(f"describe topic {name!r}") as admin:
             if self.embedded:
                 listed = admin.list_topics(timeout=REQUEST_SECONDS).topics.get(name)
-                return listed and Topic(name, len(listed.partitions), "")
+                return Topic(name, len(listed.partitions), "") if listed else None
             try:
                 found = admin.describe_topics(TopicCollection([name]), request_timeout=REQUEST_SECONDS)[name].result()
             except KafkaException as error:
@@ -208,11 +208,11 @@ class Cluster:
 
     def first_offsets(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
         """Return where each partition begins. One that cannot tell just now is left out."""
-        return self._offsets(partitions, OffsetSpec.earliest())
+        return self._offsets(partitions, OffsetSpec.earliest())  # type: ignore[no-untyped-call]
 
     def end_offsets(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
         """Return where each partition ends, open transactions included. One that cannot tell just now is left out."""
-        return self._offsets(partitions, OffsetSpec.latest())
+        return self._offsets(partitions, OffsetSpec.latest())  # type: ignore[no-untyped-call]
 
     @cached_property
     def embedded(self) -> bool:

@@ -21,6 +21,7 @@ from panewise.worker.service.run import run_worker
 from panewise.worker.settings import Settings
 from tests.reference import answer_at, threshold
 from tests.support import topics
+from tests.support.threads import in_background
 from tests.support.topics import TIMEOUT, wait_until
 
 SMALL = Settings(pane_size=5, window_panes=3, query=Query(min_count=3))
@@ -108,22 +109,17 @@ class Job:
     @contextmanager
     def live(self, rate=200):
         """Keep events and bad records flowing into every partition."""
-        done, producer = threading.Event(), self.producer()
+        producer = self.producer()
 
-        def flow():
+        def flow(done):
             for turn in count():
                 producer.produce(self.input, *self.events(1, bad=0.05), partition=turn % self.partitions)
                 if done.wait(1 / rate):
                     return
 
-        thread = threading.Thread(target=flow)
-        thread.start()
-        try:
+        with in_background(flow):
             yield
-        finally:
-            done.set()
-            thread.join()
-            assert producer.flush(TIMEOUT) == 0
+        assert producer.flush(TIMEOUT) == 0
 
     def start(self, settings=None, events=None, client=None, **options):
         cluster = Cluster(self.brokers, self.client | (client or {}))

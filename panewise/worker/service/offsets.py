@@ -5,7 +5,7 @@ The admin client has a call for this, but it crashes or hangs when the group's c
 
 from confluent_kafka import KafkaError, TopicPartition
 
-from panewise.cluster import CLIENT_ERRORS, REQUEST_SECONDS, Cluster, Partition, client_error
+from panewise.cluster import CLIENT_ERRORS, REQUEST_SECONDS, Cluster, Partition, UnavailableError, client_error
 from panewise.errors import ServiceError
 from panewise.worker.service.options import WorkerOptions
 
