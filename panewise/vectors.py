@@ -83,7 +83,7 @@ def filled_words(code: Code) -> Any:
 
 @primitive(GIVES_NOTHING)
 def count_across(code: Code) -> None:
-    """count_across(out, row, columns, at): `count_both` of `row` with each of BLOCK rows, given as columns from `at`."""
+    """count_across(out, row, columns, at): `count_both` of `row` with BLOCK rows, given as columns from `at`."""
     builder, total = code.builder, code.variable(_WORDS(None))
     width = builder.extract_value(code.array(2).shape, 1)
     with code.steps(WORD(0), code.array(1).nitems, 1) as (w, _):
