@@ -16,7 +16,7 @@ from panewise.intrinsics import GIVES_INTEGER, GIVES_NOTHING, GIVES_WORD, INT, W
 
 BLOCK = 8
 """Words in a vector. The length of a bit row is a multiple of this."""
-CHUNK = 16
+CHUNK = 32
 """Bytes that `copy_chunk` moves."""
 ONE = np.uint64(1)
 
@@ -41,6 +41,15 @@ def _both(code: Code, first: int, second: int, offset: Any) -> Any:
     return code.builder.and_(a, b)
 
 
+def _count(code: Code, *spans: tuple[Any, Any, Any]) -> Any:
+    builder, total = code.builder, code.variable(_WORDS(None))
+    for start, stop, change in spans:
+        with code.steps(start, stop, BLOCK) as (offset, _):
+            bits = code.call("llvm.ctpop.v8i64", _WORDS, _both(code, 0, 1, offset))
+            builder.store(change(builder.load(total), bits), total)
+    return code.call("llvm.vector.reduce.add.v8i64", WORD, builder.load(total))
+
+
 @primitive(GIVES_INTEGER)
 def popcount(code: Code) -> Any:
     """popcount(word): the number of set bits."""
@@ -56,11 +65,14 @@ def lowest_bit(code: Code) -> Any:
 @primitive(GIVES_INTEGER)
 def count_both(code: Code) -> Any:
     """count_both(a, b): the number of bits that are set in both rows."""
-    builder, total = code.builder, code.variable(_WORDS(None))
-    with code.steps(WORD(0), code.array(0).nitems, BLOCK) as (offset, _):
-        bits = code.call("llvm.ctpop.v8i64", _WORDS, _both(code, 0, 1, offset))
-        builder.store(builder.add(builder.load(total), bits), total)
-    return code.call("llvm.vector.reduce.add.v8i64", WORD, builder.load(total))
+    return _count(code, (WORD(0), code.array(0).nitems, code.builder.add))
+
+
+@primitive(GIVES_INTEGER)
+def count_change(code: Code) -> Any:
+    """count_change(a, b, at): `count_both` of the words before `at`, less that of the others."""
+    middle = code.integer(2)
+    return _count(code, (WORD(0), middle, code.builder.add), (middle, code.array(0).nitems, code.builder.sub))
 
 
 @primitive(GIVES_NOTHING)

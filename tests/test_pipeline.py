@@ -71,7 +71,7 @@ def test_names_keep_their_ids_until_released_and_sort_by_code_point():
             vocabulary.release(held.pop(0)[1])
         names = {item: name for rows, pane in held for (name,), item in zip(rows, pane.items.tolist(), strict=True)}
         assert len(vocabulary) == len(names) == len({name for rows, _ in held for (name,) in rows})
-        ids = vocabulary.by_name(np.array(list(names)))
+        ids = vocabulary.by_name(np.isin(np.arange(3000), list(names)))
         text, starts = vocabulary.names(ids)
         assert [names[item] for item in ids] == sorted(names.values())
         assert text[: starts[-1]].tobytes().decode() == "".join(sorted(names.values()))

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panewise.arrays import Ints, Longs
+from panewise.arrays import Flags, Ints, Longs
 from panewise.miners.cofi2 import Cofi2
 from panewise.miners.gather import Gatherer
-from panewise.miners.listing import Itemsets, items_of, list_itemsets
+from panewise.miners.itemsets import Itemsets, Packed, as_runs
+from panewise.miners.listing import items_of, list_itemsets
 from panewise.miners.miner import Miner
 from panewise.miners.query import Query
 from panewise.miners.rules import Rules, find_rules
@@ -21,7 +22,7 @@ class Answer(NamedTuple):
     limited: bool
     ids: Longs
     """The item id of each rank."""
-    itemsets: Itemsets
+    itemsets: Itemsets | Packed
     rules: Rules | None
 
 
@@ -35,9 +36,9 @@ def new_miner(name: str) -> Miner:
 
 
 class Answers:
-    """Answers one query, window after window. `by_name` sorts item ids by their names."""
+    """Answers one query, window after window. `by_name` lists the flagged item ids by their names."""
 
-    def __init__(self, miner: Miner, query: Query, required: Ints, by_name: Callable[[Longs], Longs]) -> None:
+    def __init__(self, miner: Miner, query: Query, required: Ints, by_name: Callable[[Flags], Longs]) -> None:
         self._miner, self._query, self._by_name = miner, query, by_name
         self._gatherer = Gatherer(miner, query, required)
 
@@ -51,7 +52,11 @@ class Answers:
             ranks = np.empty(len(miner.counts), np.int32)
             ranks[ids] = np.arange(len(ids))
             itemsets = list_itemsets(gatherer.harvest, ranks, len(ids))
-            rules = find_rules(miner, itemsets, ids, transactions, query) if query.rules else None
-            if rules is None or len(rules.itemsets) <= query.max_itemsets:
-                return Answer(min_count, (lowest if gatherer.top else min_count) > asked, ids, itemsets, rules)
+            answer = Answer(min_count, (lowest if gatherer.top else min_count) > asked, ids, itemsets, None)
+            if not query.rules:
+                return answer
+            itemsets = as_runs(itemsets)
+            rules = find_rules(miner, itemsets, ids, transactions, query)
+            if len(rules.itemsets) <= query.max_itemsets:
+                return answer._replace(itemsets=itemsets, rules=rules)
             lowest = int(itemsets.counts[rules.itemsets[query.max_itemsets]]) + 1

@@ -15,8 +15,8 @@ import numpy as np
 from panewise.arrays import Ints, Longs, Words, unsigned
 from panewise.jit import inner
 from panewise.miners.harvest import ALL, BAR, FREQUENT, KIND, MAX_LENGTH, MAXIMAL, MIN_LENGTH, Harvest, keep
-from panewise.miners.pairs import UNTRACKED, bit
-from panewise.vectors import ONE, count_both, intersect
+from panewise.miners.pairs import bit
+from panewise.vectors import ONE, count_both, count_change, intersect
 
 ITEM, SLOT, ROW, KEY, COUNT, BEFORE, NOW = range(7)
 """Columns of Work.siblings. BEFORE is the item's list in the last memo; NOW is its own entry in the new one."""
@@ -48,11 +48,11 @@ class Carry(NamedTuple):
 
     before: Longs
     now: Longs
-    came: Words
-    left: Words
-    came_rows: Words
-    left_rows: Words
-    """`came` and `left` are by slot, these two by depth."""
+    changes: Words
+    """By slot: the bits of the arriving pane and, from word `left`, those of the expiring one."""
+    left: int
+    change_rows: Words
+    """The same for the itemset at each depth."""
 
 
 @inner
@@ -87,15 +87,16 @@ def _count_with_all(work: Work, rows: Words, depth: int, frequent: int) -> int:
 
 @inner
 def _candidates(work: Work, links: Words, own: int, start: int, stop: int) -> int:
-    """List the siblings that the index does not rule out for sibling `own`, and return their number."""
+    """List the siblings that sibling `own` is linked with, or all where one is untracked. Return their number."""
     siblings, slot, size = work.siblings, work.siblings[own, SLOT], 0
-    for j in range(start, stop):
-        other = siblings[np.uint64(j), SLOT]
-        work.candidates[np.uint64(size)] = j
-        if min(slot, other) == UNTRACKED:
-            size += j != own
+    while start < stop:
+        other = siblings[unsigned(start), SLOT]
+        work.candidates[unsigned(size)] = start
+        if slot | other < 0:
+            size += start != own
         else:
-            size += links[np.uint64(slot), np.uint64(other >> 6)] & bit(other) != 0
+            size += links[unsigned(slot), unsigned(other >> 6)] & bit(other) != 0
+        start += 1
     return size
 
 
@@ -120,11 +121,12 @@ def search_tree(
     kind, words = state[KIND], rows.shape[1]
     depth = 0
     while depth >= 0:
-        i = levels[depth, CURSOR] - 1
-        if i < levels[depth, FIRST_LATER]:
+        level = levels[unsigned(depth)]
+        if level[CURSOR] == level[FIRST_LATER]:
             depth -= 1
             continue
-        levels[depth, CURSOR] = i
+        level[CURSOR] -= 1
+        i = unsigned(level[CURSOR])
         count = siblings[i, COUNT]
         if count < state[BAR]:
             continue
@@ -132,16 +134,16 @@ def search_tree(
         frequent = state[FREQUENT] if kind == MAXIMAL else state[BAR]
         length = prefix + depth + 1
         base[length - 1] = siblings[i, ITEM]
-        slot, known, extra = siblings[i, SLOT], np.uint64(siblings[i, BEFORE]), levels[depth, EXTRAS]
+        slot, known, extra = siblings[i, SLOT], np.uint64(siblings[i, BEFORE]), level[EXTRAS]
 
         # Earlier siblings are not searched from here. They only show that an itemset is not closed or not maximal.
-        begin = end = first_later = levels[depth, END]
-        start = levels[depth, BEGIN] if kind != ALL else i + 1 if length < state[MAX_LENGTH] else begin
+        begin = end = first_later = level[END]
+        start = level[BEGIN] if kind != ALL else i + 1 if length < state[MAX_LENGTH] else begin
         candidates = _candidates(work, links, i, start, begin)
-        came, left = carry.came_rows[depth], carry.left_rows[depth]
+        changed = carry.change_rows[unsigned(depth)]
         if known and candidates:
-            intersect(came, carry.came_rows[depth - 1] if depth else carry.came[slot], carry.came[slot])
-            intersect(left, carry.left_rows[depth - 1] if depth else carry.left[slot], carry.left[slot])
+            own = carry.changes[unsigned(slot)]
+            intersect(changed, carry.change_rows[unsigned(depth - 1)] if depth else own, own)
         noting = noted > 0 and siblings[i, NOW] > 0 and noted + begin - start < len(now)
         first_note = noted
         covered = False
@@ -155,21 +157,21 @@ def search_tree(
             if not depth:
                 joint = siblings[j, COUNT]
             elif remembered:
-                change = count_both(came, carry.came[other]) - count_both(left, carry.left[other])
-                joint = before[known, MEMO_COUNT] + change
+                joint = before[known, MEMO_COUNT] + count_change(changed, carry.changes[other], carry.left)
             else:
                 filled = _fill_rows(work, rows, filled, depth)
                 joint = count_both(work.window_rows[depth, :words], rows[siblings[j, ROW]])
             if noting:
-                now[noted, MEMO_KEY], now[noted, MEMO_COUNT], now[noted, MEMO_LIST] = key, joint, 0
+                note = now[unsigned(noted)]
+                note[MEMO_KEY], note[MEMO_COUNT], note[MEMO_LIST] = key, joint, 0
                 noted += 1
             if joint < frequent:
                 continue
             if joint < count:
-                siblings[end, ITEM], siblings[end, SLOT] = siblings[j, ITEM], siblings[j, SLOT]
-                siblings[end, ROW], siblings[end, KEY], siblings[end, COUNT] = siblings[j, ROW], key, joint
-                siblings[end, BEFORE] = before[known, MEMO_LIST] if remembered else 0
-                siblings[end, NOW] = noted - 1 if noting else 0
+                new = siblings[unsigned(end)]
+                new[ITEM], new[SLOT], new[ROW] = siblings[j, ITEM], siblings[j, SLOT], siblings[j, ROW]
+                new[KEY], new[COUNT] = key, joint
+                new[BEFORE], new[NOW] = before[known, MEMO_LIST] * remembered, (noted - 1) * noting
                 end += 1
                 first_later += j < i
             elif j > i:

@@ -55,8 +55,8 @@ def new_harvest(families: int, items: int, transactions: int) -> Harvest:
 @inner
 def choose(n: int, k: int) -> int:
     """Return the binomial coefficient, or COUNTLESS if that is less."""
-    ways = 1
-    for step in range(min(k, n - k)):
+    ways = n if 0 < k < n else 1
+    for step in range(1, min(k, n - k)):
         ways = ways * (n - step) // (step + 1)
         if ways >= COUNTLESS:
             return COUNTLESS

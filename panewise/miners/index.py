@@ -25,8 +25,7 @@ _NO_SELECTION = Selection(_NO_ITEMS, np.zeros(0, np.int64))
 
 _SPARSE = 16
 """Where a frequent item may be in less than one transaction in so many, a log finds it faster than reading them all."""
-_MARGINS = {True: (0.9, 0.7), False: (0.7, 0.5)}
-"""The shares of the minimum count from which an item is tracked, and below which it is dropped: with a log, without."""
+_LONG_WINDOW_PANES = 8
 _SPARE_SLOTS = 64
 
 
@@ -79,7 +78,10 @@ class Index:
             return missing[:0]
 
         sparse = _SPARSE * min_count < len(self._tree.table)
-        early, late = (ceil(share * min_count) for share in _MARGINS[sparse])
+        # Margins around the minimum count spare reads. They are widest where each would read the whole window, and
+        # of no use where most of it is replaced at every slide.
+        margins = (0.7, 0.5) if not sparse else (0.9, 0.7) if len(self._tree.rows) >= _LONG_WINDOW_PANES else (1, 1)
+        early, late = (ceil(share * min_count) for share in margins)
         near = (counts >= late).nonzero()[0]
         lowest = self._lowest_with_room(near)
         tracked = owners[owners != UNTRACKED]

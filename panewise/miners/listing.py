@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panewise.arrays import Flags, Ints, Longs, Words, starts_of, unsigned
+from panewise.arrays import Flags, Ints, Longs, starts_of, unsigned
 from panewise.jit import inner, leaf
 from panewise.miners.harvest import (
     BAR,
@@ -25,22 +25,13 @@ from panewise.miners.harvest import (
     Harvest,
     choose,
 )
+from panewise.miners.itemsets import LENGTH_BITS, Itemsets, Packed, new_itemsets, packed
 from panewise.miners.runs import copy_run
 from panewise.miners.sorting import sort_runs
-from panewise.vectors import ONE, lowest_bit, popcount
 
-_LENGTH_BITS = 6
 _DIGIT_BITS = 11
 _FEW = 12
 _OPTIONAL = 1 << 30
-
-
-class Itemsets(NamedTuple):
-    """Itemset `s` is `items[starts[s]:starts[s + 1]]`, as rising ranks in the order of the items' names."""
-
-    items: Ints
-    starts: Longs
-    counts: Longs
 
 
 class _Lengths(NamedTuple):
@@ -53,14 +44,14 @@ class _Lengths(NamedTuple):
     most_each: int
 
 
-def items_of(harvest: Harvest, ids: int) -> Longs:
-    """Return the items that occur in the harvest."""
+def items_of(harvest: Harvest, ids: int) -> Flags:
+    """Return which of so many item ids occur in the harvest."""
     used: Flags = np.zeros(ids, np.bool_)
     _mark(harvest.items[: harvest.state[ITEMS]], used)
-    return used.nonzero()[0]
+    return used
 
 
-def list_itemsets(harvest: Harvest, ranks: Ints, named: int) -> Itemsets:
+def list_itemsets(harvest: Harvest, ranks: Ints, named: int) -> Itemsets | Packed:
     """Spell out the families. `ranks[item]` is the place of the item's name among `named` names."""
     state = harvest.state
     families, items = harvest.families[: state[FAMILIES]], harvest.items[: state[ITEMS]]
@@ -68,13 +59,8 @@ def list_itemsets(harvest: Harvest, ranks: Ints, named: int) -> Itemsets:
     highest = int(counts.max(initial=state[BAR]))
     span = highest - int(state[BAR])
     unfiltered = not state[TOP] and state[MIN_LENGTH] == 1 and state[MAX_LENGTH] >= named
-    if unfiltered and span.bit_length() + _LENGTH_BITS + named <= 64:
-        packed = np.empty(state[TOTAL], np.uint64)
-        size = _pack(families, items, ranks, named, highest, packed)
-        packed.sort()
-        listed = _allocate(len(packed), size)
-        _unpack(packed, named, highest, listed)
-        return listed
+    if unfiltered and span.bit_length() + LENGTH_BITS + named <= 64:
+        return packed(families, items, ranks, named, highest, state[TOTAL])
 
     widest = int(families[:, SIZE].max(initial=0))
     longest = min(int(state[MAX_LENGTH]), widest)
@@ -85,7 +71,7 @@ def list_itemsets(harvest: Harvest, ranks: Ints, named: int) -> Itemsets:
         lengths = lengths._replace(tied_count=int(state[BAR]), tied_longest=enough)
     by_length = _tally(families, lengths)
     first_sets, first_items = starts_of(by_length), starts_of(by_length * np.arange(longest + 1))
-    unsorted = _allocate(first_sets[-1], first_items[-1])
+    unsorted = new_itemsets(first_sets[-1], first_items[-1])
     cursors = np.array((first_sets, first_items))
     keys, ordered, scratch = (np.empty_like(items) for _ in range(3))
     starts = np.append(families[:, START], len(items))
@@ -97,7 +83,7 @@ def list_itemsets(harvest: Harvest, ranks: Ints, named: int) -> Itemsets:
     order = orders[_sort(unsorted, first_sets, named, highest, span, orders, np.empty(max(named, 2048) + 1, np.int32))]
     if state[TOP]:
         order = order[: state[TOP]]
-    listed = _allocate(len(order), first_items[-1])
+    listed = new_itemsets(len(order), first_items[-1])
     _reorder(unsorted, order, listed)
     return listed._replace(items=listed.items[: listed.starts[-1]])
 
@@ -106,55 +92,6 @@ def list_itemsets(harvest: Harvest, ranks: Ints, named: int) -> Itemsets:
 def _mark(items: Ints, used: Flags) -> None:
     for i in range(len(items)):
         used[unsigned(items[i])] = True
-
-
-def _allocate(itemsets: int, items: int) -> Itemsets:
-    listed = Itemsets(np.empty(items, np.int32), np.empty(itemsets + 1, np.int64), np.empty(itemsets, np.int64))
-    listed.starts[0], listed.starts[-1] = 0, items
-    return listed
-
-
-@leaf
-def _pack(families: Longs, items: Ints, ranks: Ints, named: int, highest: int, keys: Words) -> int:
-    """With few names, a whole itemset fits a sort key: count, length, and a bit for each name that it lacks."""
-    at = size = 0
-    every = (ONE << np.uint64(named)) - ONE
-    for family in range(len(families)):
-        own = items[families[family, START] : families[family, START] + families[family, SIZE]]
-        base = optional = np.uint64(0)
-        for i in range(len(own)):
-            mask = ONE << np.uint64(named - 1 - ranks[own[i]])
-            if i < families[family, BASE]:
-                base |= mask
-            else:
-                optional |= mask
-        head = np.uint64(highest - families[family, COUNT]) << np.uint64(_LENGTH_BITS)
-        chosen = optional
-        while base | chosen:
-            length = popcount(base | chosen)
-            keys[at] = (head | np.uint64(length)) << np.uint64(named) | (every ^ base ^ chosen)
-            at += 1
-            size += length
-            if not chosen:
-                break
-            chosen = (chosen - ONE) & optional
-    return size
-
-
-@leaf
-def _unpack(keys: Words, named: int, highest: int, out: Itemsets) -> None:
-    end = 0
-    every = (ONE << np.uint64(named)) - ONE
-    for s in range(len(keys)):
-        mask = ~keys[s] & every
-        end += popcount(mask)
-        at = np.uint64(end)
-        while mask:
-            at -= ONE
-            out.items[at] = named - 1 - lowest_bit(mask)
-            mask &= mask - ONE
-        out.starts[s + 1] = end
-        out.counts[s] = highest - np.int64(keys[s] >> np.uint64(named + _LENGTH_BITS))
 
 
 @inner

@@ -18,7 +18,7 @@ class Memo:
 
     def __init__(self) -> None:
         self._before, self._now = _EMPTY, _EMPTY
-        self._left = self._came = _NO_ROWS
+        self._changed, self._left = _NO_ROWS, 0
         self._changes: list[Words | None] = []
         self._noted = 0
         self._written = False
@@ -40,7 +40,10 @@ class Memo:
         if self._changes:
             changes = [rows for rows in self._changes if rows is not None]
             self.usable = self._written and len(changes) == 2
-            self._left, self._came = changes if self.usable else (_NO_ROWS, _NO_ROWS)
+            if self.usable:
+                left, came = changes
+                self._changed, self._left = bit_rows(len(came), came.shape[1] + left.shape[1], np.empty), came.shape[1]
+                np.concatenate((came, left), axis=1, out=self._changed)
             self._before, self._now = self._now, self._before
             self._changes, self._written = [], False
 
@@ -51,9 +54,9 @@ class Memo:
             if 4 * len(self._now) < 3 * entries:
                 self._now = np.empty((entries, 3), np.int64)
             self._now[:_FIRST_LIST, MEMO_KEY] = NO_KEY
-        came_rows, left_rows = (bit_rows(depth, rows.shape[1], np.empty) for rows in (self._came, self._left))
+        change_rows = bit_rows(depth, self._changed.shape[1], np.empty)
         before: Longs = self._before if self.usable else _EMPTY
-        return Carry(before, self._now, self._came, self._left, came_rows, left_rows), _FIRST_LIST * noting
+        return Carry(before, self._now, self._changed, self._left, change_rows), _FIRST_LIST * noting
 
     def close(self, noted: int) -> None:
         """Record how much of the newer table a search has used."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from panewise.arrays import Floats, Ints, Longs, Words
 from panewise.jit import inner, leaf
-from panewise.miners.listing import Itemsets
+from panewise.miners.itemsets import Itemsets
 from panewise.miners.miner import Miner, Pane
 from panewise.miners.query import Query
 

@@ -63,15 +63,24 @@ def rank_run(code: Code) -> None:
     Every key is compared with every other: quadratic, but with no branch on the keys.
     """
     builder, begin, end = code.builder, code.integer(2), code.integer(3)
-    with code.steps(begin, end, LANES) as (at, _):
-        own, total = _load(code, 1, at, builder.sub(end, at)), code.variable(_repeat(code, begin))
-        with code.steps(begin, end, LANES) as (other, _):
-            keys, below = _load(code, 1, other, builder.sub(end, other)), builder.load(total)
-            for turn in range(LANES):
-                turned = builder.shuffle_vector(keys, keys, _ITEMS([(lane + turn) % LANES for lane in range(LANES)]))
-                below = builder.add(below, builder.zext(builder.icmp_signed("<", turned, own), _ITEMS))
-            builder.store(below, total)
-        _store(code, builder.load(total), 0, at, builder.sub(end, at))
+    size = builder.sub(end, begin)
+
+    def count_below(below: Any, own: Any, keys: Any, lanes: int) -> Any:
+        for turn in range(lanes):
+            turned = builder.shuffle_vector(keys, keys, _ITEMS([(lane + turn) % lanes for lane in range(LANES)]))
+            below = builder.add(below, builder.zext(builder.icmp_signed("<", turned, own), _ITEMS))
+        return below
+
+    with builder.if_else(builder.icmp_signed("<=", size, WORD(LANES // 2))) as (short, long):
+        with short:
+            keys = _load(code, 1, begin, size)
+            _store(code, count_below(_repeat(code, begin), keys, keys, LANES // 2), 0, begin, size)
+        with long, code.steps(begin, end, LANES) as (at, _):
+            own, total = _load(code, 1, at, builder.sub(end, at)), code.variable(_repeat(code, begin))
+            with code.steps(begin, end, LANES) as (other, _):
+                keys = _load(code, 1, other, builder.sub(end, other))
+                builder.store(count_below(builder.load(total), own, keys, LANES), total)
+            _store(code, builder.load(total), 0, at, builder.sub(end, at))
 
 
 @primitive(GIVES_NOTHING)

@@ -8,9 +8,17 @@ import numpy as np
 import orjson
 
 from panewise.arrays import Longs
-from panewise.miners.listing import Itemsets
+from panewise.miners.itemsets import Itemsets, Packed, as_runs
 from panewise.miners.rules import Rules
-from panewise.worker.spelling import Lines, itemset_lines, itemset_starts, itemset_text, json_names, json_rule_lines
+from panewise.worker.spelling import (
+    Lines,
+    as_phrases,
+    itemset_lines,
+    itemset_starts,
+    itemset_text,
+    json_names,
+    json_rule_lines,
+)
 from panewise.worker.vocabulary import Names
 
 FORMAT_VERSION = 1
@@ -23,18 +31,21 @@ _FRAME_BYTES = len('"part":1000000000,"parts":1000000000,"itemsets":[],"rules":[
 class Result:
     """One window's answer. It shares nothing with the pipeline, so it stays valid while the window moves on."""
 
-    def __init__(self, header: dict[str, Any], names: Names, itemsets: Itemsets, rules: Rules | None) -> None:
+    def __init__(self, header: dict[str, Any], names: Names, listed: Itemsets | Packed, rules: Rules | None) -> None:
         self.header = header
         """The fields that every part repeats."""
-        self.itemsets = itemsets
-        """Their items are indices into `names`."""
         self.rules = rules
-        self._names = names
+        self._names, self._listed = names, listed
 
     @property
     def size(self) -> int:
         """The number of itemsets."""
-        return len(self.itemsets.counts)
+        return len(self._listed.keys if isinstance(self._listed, Packed) else self._listed.counts)
+
+    @cached_property
+    def itemsets(self) -> Itemsets:
+        """Their items are indices into `names`."""
+        return as_runs(self._listed)
 
     @cached_property
     def names(self) -> list[str]:
@@ -50,13 +61,14 @@ class Result:
     def parts(self, max_bytes: int = PART_BYTES) -> list[bytes]:
         """Return the JSON records: the itemsets and then the rules, as many in each as fit `max_bytes`, or else one."""
         names, header = json_names(self._names), orjson.dumps(self.header)[:-1]
-        starts = itemset_starts(self.itemsets, names)
+        itemsets, words = as_phrases(self._listed, names) if isinstance(self._listed, Packed) else (self._listed, names)
+        starts = itemset_starts(itemsets, words)
         rules = None if self.rules is None else json_rule_lines(self.rules, self.itemsets, names)
         cuts = _cut([starts, rules.starts] if rules else [starts], max_bytes - len(header) - _FRAME_BYTES)
         records = []
         for part, (begins, ends) in enumerate(pairwise(cuts), 1):
             # Each part is written on its own, so that it is still in the CPU's cache when it is joined.
-            text = itemset_text(self.itemsets, names, starts, begins[0], ends[0])
+            text = itemset_text(itemsets, words, starts, begins[0], ends[0])
             pieces: list[bytes | memoryview]
             pieces = [header, b',"part":%d,"parts":%d,"itemsets":[' % (part, len(cuts) - 1), text[:-1].data]
             if rules:

@@ -7,9 +7,9 @@ import orjson
 
 from panewise.arrays import Bytes, Floats, Longs, unsigned
 from panewise.jit import inner, leaf
-from panewise.miners.listing import Itemsets
+from panewise.miners.itemsets import LENGTH_BITS, Itemsets, Packed, new_itemsets
 from panewise.miners.rules import Rules
-from panewise.vectors import CHUNK, ONE, copy_chunk
+from panewise.vectors import CHUNK, ONE, copy_chunk, lowest_bit
 from panewise.worker.vocabulary import Names
 
 _COMMA, _ZERO = b",0"
@@ -35,6 +35,15 @@ def json_names(names: Names) -> Names:
     quoted = Names(np.empty(6 * names.starts[-1] + 3 * count + CHUNK, np.uint8), np.zeros(count + 1, np.int64))
     _quote(names, _ESCAPED, quoted)
     return quoted
+
+
+def as_phrases(listed: Packed, names: Names) -> tuple[Itemsets, Names]:
+    """Return the same text in fewer pieces: each byte of a key is one item, named by all the names that it holds."""
+    width, rows = -(-listed.named // 8), len(listed.keys)
+    phrases = Names(np.empty(128 * names.starts[-1] + CHUNK, np.uint8), np.zeros(256 * width + 1, np.int64))
+    itemsets = new_itemsets(rows, rows * width)
+    _phrase(listed, names, itemsets, phrases)
+    return itemsets, phrases
 
 
 def itemset_lines(itemsets: Itemsets, names: Names, frame: Names = _JSON_ITEMSET, separator: int = 1) -> Lines:
@@ -134,6 +143,27 @@ def _quote(names: Names, escaped: Names, out: Names) -> None:
         out.text[at], out.text[at + 1] = _QUOTE, _COMMA
         at += 2
         out.starts[n + 1] = at
+
+
+@leaf
+def _phrase(listed: Packed, names: Names, out: Itemsets, phrases: Names) -> None:
+    named, width = listed.named, len(phrases.starts) >> 8
+    # A phrase is that of its byte without the lowest bit, and then that bit's name.
+    for phrase in range(256 * width):
+        at, bits = phrases.starts[phrase], phrase & 255
+        name = (phrase >> 8) * 8 + 7 - lowest_bit(bits)
+        if bits and name < named:
+            at = _put(phrases.text, _put(phrases.text, at, phrases, phrase & phrase - 1), names, name)
+        phrases.starts[phrase + 1] = at
+    end = 0
+    for s in range(len(listed.keys)):
+        held = ~listed.keys[s] << np.uint64(64 - named)
+        while end < (s + 1) * width:
+            out.items[np.uint64(end)] = 256 * (end - s * width) + np.int64(held >> np.uint64(56))
+            held <<= np.uint64(8)
+            end += 1
+        out.starts[s + 1] = end
+        out.counts[s] = listed.highest - np.int64(listed.keys[s] >> np.uint64(named + LENGTH_BITS))
 
 
 @leaf

@@ -5,14 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panewise.arrays import Bytes, Ints, Longs, grown, starts_of, unsigned
-from panewise.baskets import Baskets
+from panewise.arrays import Bytes, Flags, Ints, Longs, grown, starts_of, unsigned
+from panewise.baskets import MAX_ITEM_BYTES, Baskets
 from panewise.jit import inner, leaf
 from panewise.miners.miner import Pane
-from panewise.vectors import CHUNK, load_word
+from panewise.vectors import CHUNK, copy_chunk, load_word
 
-HASH, NEXT, BEGIN, LENGTH = range(4)
-"""Columns of _Table.entries. NEXT chains a bucket or the free list. Id 0 is never given out, and ends each chain."""
+HASH, NEXT, BEGIN, LENGTH, HEAD = range(5)
+"""Columns of _Table.entries. NEXT chains a bucket or the free list. HEAD orders names by their first 7 bytes.
+
+Id 0 is never given out, and ends each chain.
+"""
 TOP, FREE, LIVE, TEXT_END, TEXT_LIVE, TRANSACTIONS, SEED = range(7)
 """Entries of _Table.state."""
 
@@ -47,8 +50,8 @@ class Vocabulary:
         state = np.zeros(7, np.int64)
         state[SEED] = int.from_bytes(os.urandom(7))
         ints, longs = np.zeros(1, np.int32), np.zeros(1, np.int64)
-        self._table = _Table(state, np.zeros((1, 4), np.int64), ints, ints.copy(), longs, np.zeros(8, np.uint8))
-        self._last_ranks = np.zeros(0, np.int32)
+        self._table = _Table(state, np.zeros((1, 5), np.int64), ints, ints.copy(), longs, np.zeros(8, np.uint8))
+        self._last_sorted = np.zeros(0, np.int64)
 
     def __len__(self) -> int:
         return int(self._table.state[LIVE])
@@ -67,13 +70,12 @@ class Vocabulary:
         """Give up the ids of some transactions that `take` returned."""
         _release(self._table, pane.items)
 
-    def by_name(self, ids: Longs) -> Longs:
-        """Sort ids by their names' code points. This is quick where most were in the last call too."""
-        self._last_ranks = ranks = grown(self._last_ranks, len(self._table.uses))
-        ids = ids[np.argsort(ranks[ids])]
+    def by_name(self, flags: Flags) -> Longs:
+        """Return the flagged ids by their names' code points. This is quick where most were in the last call too."""
+        again, new = self._last_sorted[flags[self._last_sorted]], flags.copy()
+        new[again] = False
+        self._last_sorted = ids = np.concatenate((again, new.nonzero()[0]))
         _merge_sort(self._table, ids, np.empty_like(ids))
-        ranks.fill(0)
-        ranks[ids] = np.arange(1, len(ids) + 1)
         return ids
 
     def names(self, ids: Longs) -> Names:
@@ -95,9 +97,9 @@ class Vocabulary:
             uses[: len(table.uses)] = table.uses
             table = _Table(state, entries, np.zeros(4 * len(entries), np.int32), uses, last_seen, table.text)
             _rehash(table)
-        if state[TEXT_END] + size + 8 > len(table.text):
+        if state[TEXT_END] + size + CHUNK > len(table.text):
             live = np.flatnonzero(table.uses)
-            text, starts = self._copy(live, int(state[TEXT_LIVE]) + 2 * size + 4096)
+            text, starts = self._copy(live, int(state[TEXT_LIVE]) + 2 * size + 64 * MAX_ITEM_BYTES)
             table.entries[live, BEGIN], state[TEXT_END] = starts[:-1], starts[-1]
             table = table._replace(text=text)
         self._table = table
@@ -152,8 +154,11 @@ def _intern(table: _Table, text: Bytes, begin: int, end: int) -> int:
         state[TOP] += 1
         item = state[TOP]
     entries[item, HASH], entries[item, BEGIN], entries[item, LENGTH] = hashed, state[TEXT_END], length
+    head = 0
     for i in range(length):
         table.text[state[TEXT_END] + i] = text[begin + i]
+        head |= text[begin + i] * (1 << 48 - 8 * i) if i < 7 else 0
+    entries[item, HEAD] = head
     state[LIVE] += 1
     state[TEXT_END] += length
     state[TEXT_LIVE] += length
@@ -168,8 +173,8 @@ def _take(table: _Table, baskets: Baskets, ids: Ints, first: int, out: Pane) -> 
     end = out.starts[first]
     for t in range(first, len(baskets.starts) - 1):
         names = baskets.items[baskets.starts[t] : baskets.starts[t + 1]]
-        size = 8
-        for i in range(len(names)):
+        size = CHUNK
+        for i in range(len(names) if state[TEXT_END] + CHUNK + MAX_ITEM_BYTES * len(names) > len(table.text) else 0):
             size += baskets.ends[unsigned(names[i])] - baskets.begins[unsigned(names[i])]
         if state[LIVE] + len(names) >= len(uses) or state[TEXT_END] + size > len(table.text):
             return t
@@ -221,14 +226,16 @@ def _rehash(table: _Table) -> None:
 def _copy_names(table: _Table, ids: Longs, out: Names) -> None:
     for n in range(len(ids)):
         begin, to = table.entries[ids[n], BEGIN], out.starts[n]
-        for i in range(out.starts[n + 1] - to):
-            out.text[to + i] = table.text[begin + i]
+        for done in range(0, out.starts[n + 1] - to, CHUNK):
+            copy_chunk(out.text, to + done, table.text, begin + done)
 
 
 @inner
 def _precedes(table: _Table, a: int, b: int) -> bool:
     """UTF-8 bytes sort as their code points do."""
     entries, text = table.entries, table.text
+    if entries[unsigned(a), HEAD] != entries[unsigned(b), HEAD]:
+        return bool(entries[unsigned(a), HEAD] < entries[unsigned(b), HEAD])
     for i in range(min(entries[a, LENGTH], entries[b, LENGTH])):
         if text[entries[a, BEGIN] + i] != text[entries[b, BEGIN] + i]:
             return bool(text[entries[a, BEGIN] + i] < text[entries[b, BEGIN] + i])

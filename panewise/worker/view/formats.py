@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from panewise.arrays import Floats, Ints, Longs, starts_of
-from panewise.miners.listing import Itemsets
+from panewise.miners.itemsets import Itemsets
 from panewise.worker.encode import Result
 from panewise.worker.logs import printable
 from panewise.worker.spelling import itemset_lines
