@@ -20,7 +20,9 @@ from panewise.worker.settings import Settings
 
 MOST_SLIDES = 1000
 NO_BOUND = 100_000_000
-_PEER_SECONDS = 4
+_ROUNDS = 5
+_SLOW_PASS_SECONDS = 10
+_PEER_SECONDS = 8
 _COMPARED_ITEMSETS = 300_000
 _HOPELESS = 10
 
@@ -69,28 +71,33 @@ def slides(case: Case, query: Query, panes: list[Baskets]) -> Iterator[tuple[flo
 
 
 def race(case: Case, query: Query) -> Race:
-    """Time every slide, and the peer on every window or, where that is slow, on evenly spread ones.
+    """Time the two sides in turn, some rounds over, and keep each side's middle round.
 
-    Answers are compared on the windows that the peer mines, up to a bound on the work of comparing.
+    Panewise makes every slide. The peer mines every window or, where that is slow, evenly spread ones. Answers are
+    compared on those windows, up to a bound on the work of comparing.
     """
     rows, panes, min_count = rows_of(case.data), list(panes_of(case)), query.threshold(case.size)
     gc.collect()
     gc.disable()
-    # A first pass warms the code and gives the answers; the second is timed with nothing between slides.
     windows = len(panes) - case.panes + 1
     name, peer, seconds = _fastest(peers(query), _window(rows, case, windows // 2), min_count)
-    sampled = set(np.linspace(1, windows - 1, max(3, int(_PEER_SECONDS / seconds))).round().astype(int).tolist())
-    theirs, compared = [], 0
+    rounds = _ROUNDS if seconds * windows < _SLOW_PASS_SECONDS else 1
+    samples = max(3, int(_PEER_SECONDS / rounds / seconds))
+    sampled = set(np.linspace(1, windows - 1, samples).round().astype(int).tolist())
+    mines = {window: partial(peer.mine, _window(rows, case, window), min_count) for window in sorted(sampled)}
+    itemsets, compared = [], 0
     for window, (_, size, records) in enumerate(slides(case, query, panes)):
-        if window in sampled:
-            seconds, answer = timed(partial(peer.mine, _window(rows, case, window), min_count))
-            theirs.append(seconds)
-            if compared < _COMPARED_ITEMSETS and (size < _COMPARED_ITEMSETS or window == windows - 1):
-                compared += size
-                _compare(_read(records), peer.read(answer), f"{case.label}: window {window} differs from {name}'s")
-    (first, *ours), itemsets = zip(*((seconds, size) for seconds, size, _ in slides(case, query, panes)), strict=True)
+        itemsets.append(size)
+        if window in mines and compared < _COMPARED_ITEMSETS and (size < _COMPARED_ITEMSETS or window == windows - 1):
+            compared += size
+            _compare(_read(records), peer.read(mines[window]()), f"{case.label}: window {window} differs from {name}'s")
+    ours, theirs = [], []
+    for _ in range(rounds):
+        ours.append([seconds for seconds, _, _ in slides(case, query, panes)])
+        theirs.append([timed(mine)[0] for mine in mines.values()])
     gc.enable()
-    return Race(first, ours, theirs, name, list(itemsets))
+    first, *slid = sorted(ours, key=sum)[rounds // 2]
+    return Race(first, slid, sorted(theirs, key=sum)[rounds // 2], name, itemsets)
 
 
 def _window(rows: Rows, case: Case, window: int) -> Rows:

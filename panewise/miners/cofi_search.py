@@ -16,7 +16,7 @@ from panewise.arrays import Ints, Longs, Words, unsigned
 from panewise.jit import inner
 from panewise.miners.harvest import ALL, BAR, FREQUENT, KIND, MAX_LENGTH, MAXIMAL, MIN_LENGTH, Harvest, keep
 from panewise.miners.pairs import bit
-from panewise.vectors import ONE, count_both, count_change, intersect
+from panewise.vectors import ONE, count_both, count_change, intersect, prefetch
 
 ITEM, SLOT, ROW, KEY, COUNT, BEFORE, NOW = range(7)
 """Columns of Work.siblings. BEFORE is the item's list in the last memo; NOW is its own entry in the new one."""
@@ -171,6 +171,7 @@ def search_tree(
                 new = siblings[unsigned(end)]
                 new[ITEM], new[SLOT], new[ROW] = siblings[j, ITEM], siblings[j, SLOT], siblings[j, ROW]
                 new[KEY], new[COUNT] = key, joint
+                prefetch(before, before[known, MEMO_LIST] * before.shape[1])
                 new[BEFORE], new[NOW] = before[known, MEMO_LIST] * remembered, (noted - 1) * noting
                 end += 1
                 first_later += j < i

@@ -31,13 +31,14 @@ from panewise.miners.cofi_search import (
 )
 from panewise.miners.harvest import ALL, BAR, FREQUENT, KIND, MAXIMAL, Harvest
 from panewise.miners.occurrences import Occurrences
-from panewise.miners.pairs import UNTRACKED, Tables, bit, cell
+from panewise.miners.pairs import UNTRACKED, Tables, bit, cell, count_at
 from panewise.miners.sorting import sort_by_key
 from panewise.vectors import BLOCK, ONE, count_both, filled_words, intersect, lowest_bit, prefetch
 
 NEXT_ROOT, NOTED, LONGEST, SIBLINGS_NEEDED, WORDS_NEEDED = range(5)
 """Entries of Forest.progress. The search pauses at a root for which it needs more scratch space."""
 PROGRESS_SIZE = 5
+_SHORT_ROW = 256
 
 
 class Forest(NamedTuple):
@@ -82,7 +83,8 @@ def _partners_by_index(forest: Forest, tables: Tables, root: int, frequent: int,
         linked[unsigned(later)] = other
         later += forest.keys[unsigned(tables.owners[other])] >= lowest_key
     for i in range(later):
-        item, joint = unsigned(tables.owners[unsigned(linked[i])]), tables.pairs[cell(slot, linked[i])]
+        item, at = unsigned(tables.owners[unsigned(linked[i])]), cell(slot, linked[i])
+        joint = tables.pairs[at] if forest.counts[root] < 256 else count_at(tables, at)
         forest.joint[item], forest.partners[unsigned(found)] = joint * (joint >= frequent), item
         found += joint >= frequent
     forest.joint[root], forest.partners[found] = forest.counts[root], root
@@ -195,6 +197,8 @@ def search_forest(
         soon = tables.slots[forest.roots[min(progress[NEXT_ROOT] + 1, len(forest.roots) - 1)]]
         for w in range(0, tables.links.shape[1], BLOCK):
             prefetch(tables.links, soon * tables.links.shape[1] + w)
+        for w in range(0, tables.rows.shape[1] * (progress[NOTED] == 0 and tables.rows.shape[1] < _SHORT_ROW), BLOCK):
+            prefetch(tables.rows, soon * tables.rows.shape[1] + w)
         frequent = state[FREQUENT] if state[KIND] == MAXIMAL else state[BAR]
         lowest_key = key if state[KIND] == ALL else 0
         listed = len(lists.holders) > 0 and lists.holder_starts[root + 1] > lists.holder_starts[root]

@@ -37,7 +37,7 @@ class Harvest(NamedTuple):
     """What a search is asked for, and what it has found. `tally[c]` is the number of itemsets with count `c`."""
 
     state: Longs
-    families: Longs
+    families: Ints
     items: Ints
     tally: Longs
 
@@ -46,7 +46,7 @@ def new_harvest(families: int, items: int, transactions: int) -> Harvest:
     """Return an empty harvest with room for so many families and items."""
     return Harvest(
         np.zeros(STATE_SIZE, np.int64),
-        np.empty((families, 4), np.int64),
+        np.empty((families, 4), np.int32),
         np.empty(items, np.int32),
         np.zeros(transactions + 1, np.int64),
     )

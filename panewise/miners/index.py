@@ -36,7 +36,7 @@ class Index:
         self._tree = tree
         self.words = row_words(len(tree.table))
         self.capacity = 64 * self.words
-        self.tables = Tables(_NO_ITEMS, _NO_ITEMS, bit_rows(0, self.words), _NO_ITEMS, bit_rows(0, 0))
+        self.tables = self._new_tables(_NO_ITEMS, 0)
         self._floor = 0
         self._oldest = 0
         self._changing = _NO_ITEMS
@@ -87,11 +87,11 @@ class Index:
         tracked = owners[owners != UNTRACKED]
         self._drop(tracked[counts[tracked] < max(late, lowest)].astype(np.int64))
         new: Longs = near[(counts[near] >= max(early, lowest)) & (slots[near] == UNTRACKED)]
-        if sparse and self._oldest and not self._sightings:
+        self._admit(new[(-counts[new]).argsort()])
+        if sparse and len(self._tree.rows) > 1 and not self._sightings:
             self._sightings = Sightings()
             for pane, positions in self._read(np.arange(len(self._tree.table))):
                 self._sightings.note(pane, positions, slots, with_slot=False)
-        self._admit(new[(-counts[new]).argsort()])
         return new
 
     def _lowest_with_room(self, items: Longs) -> int:
@@ -174,18 +174,17 @@ class Index:
             some = positions[start : start + _SCAN_TRANSACTIONS]
             yield self._tree.read(self._tree.table[some]), some
 
+    def _new_tables(self, slots: Ints, size: int) -> Tables:
+        cells, owners = size * (size - 1) // 2, np.full(size, UNTRACKED, np.int32)
+        pairs, carries = np.zeros(cells, np.uint8), np.zeros(cells, np.int32)
+        return Tables(slots, owners, bit_rows(size, self.words), pairs, carries, bit_rows(size, row_words(size)))
+
     def _grow(self, size: int) -> None:
         old = self.tables
-        self.tables = new = Tables(
-            old.slots,
-            np.full(size, UNTRACKED, np.int32),
-            bit_rows(size, self.words),
-            np.zeros(size * (size - 1) // 2, np.int32),
-            bit_rows(size, row_words(size)),
-        )
-        had = len(old.owners)
-        new.owners[:had], new.rows[:had], new.pairs[: len(old.pairs)] = old.owners, old.rows, old.pairs
-        new.links[:had, : old.links.shape[1]] = old.links
+        self.tables = new = self._new_tables(old.slots, size)
+        had, cells = len(old.owners), len(old.pairs)
+        new.owners[:had], new.rows[:had], new.pairs[:cells] = old.owners, old.rows, old.pairs
+        new.links[:had, : old.links.shape[1]], new.carries[:cells] = old.links, old.carries
 
 
 def _select(pane: Pane, slots: Ints) -> tuple[Selection, int]:

@@ -39,7 +39,7 @@ def new_itemsets(itemsets: int, items: int) -> Itemsets:
     return listed
 
 
-def packed(families: Longs, items: Ints, ranks: Ints, named: int, highest: int, members: int) -> Packed:
+def packed(families: Ints, items: Ints, ranks: Ints, named: int, highest: int, members: int) -> Packed:
     """Return all the members of some families, in order."""
     keys = np.empty(members, np.uint64)
     occurrences = _pack(families, items, ranks, named, highest, keys)
@@ -57,7 +57,7 @@ def as_runs(listed: Itemsets | Packed) -> Itemsets:
 
 
 @leaf
-def _pack(families: Longs, items: Ints, ranks: Ints, named: int, highest: int, keys: Words) -> int:
+def _pack(families: Ints, items: Ints, ranks: Ints, named: int, highest: int, keys: Words) -> int:
     at = size = 0
     every = (ONE << np.uint64(named)) - ONE
     for family in range(len(families)):

@@ -29,7 +29,7 @@ from panewise.miners.itemsets import LENGTH_BITS, Itemsets, Packed, new_itemsets
 from panewise.miners.runs import copy_run
 from panewise.miners.sorting import sort_runs
 
-_DIGIT_BITS = 11
+_DIGIT_BITS = 13
 _FEW = 12
 _OPTIONAL = 1 << 30
 
@@ -74,13 +74,15 @@ def list_itemsets(harvest: Harvest, ranks: Ints, named: int) -> Itemsets | Packe
     unsorted = new_itemsets(first_sets[-1], first_items[-1])
     cursors = np.array((first_sets, first_items))
     keys, ordered, scratch = (np.empty_like(items) for _ in range(3))
-    starts = np.append(families[:, START], len(items))
-    _key(families, items, ranks, keys)
+    starts = np.empty(len(families) + 1, np.int64)
+    _key(families, items, ranks, keys, starts)
     sort_runs(keys, keys, starts, ordered, scratch)
     _expand(families, ordered, lengths, cursors, unsorted, np.empty(widest + 1, np.int32))
 
     orders = np.empty((3, len(unsorted.counts)), np.int32)
-    order = orders[_sort(unsorted, first_sets, named, highest, span, orders, np.empty(max(named, 2048) + 1, np.int32))]
+    order = orders[
+        _sort(unsorted, first_sets, named, highest, span, orders, np.empty(max(named, 1 << _DIGIT_BITS) + 1, np.int32))
+    ]
     if state[TOP]:
         order = order[: state[TOP]]
     listed = new_itemsets(len(order), first_items[-1])
@@ -95,55 +97,67 @@ def _mark(items: Ints, used: Flags) -> None:
 
 
 @inner
-def _length_range(family: Longs, lengths: _Lengths) -> tuple[int, int]:
+def _length_range(family: Ints, lengths: _Lengths) -> tuple[int, int]:
     longest = lengths.tied_longest if family[COUNT] == lengths.tied_count else lengths.longest
     return max(lengths.shortest, family[BASE]), min(longest, family[SIZE]) + 1
 
 
-def _tally(families: Longs, lengths: _Lengths) -> Longs:
+def _tally(families: Ints, lengths: _Lengths) -> Longs:
     by_length = np.zeros(lengths.longest + 1, np.int64)
     _count_members(families, lengths, by_length)
     return by_length
 
 
 @leaf
-def _count_members(families: Longs, lengths: _Lengths, by_length: Longs) -> None:
+def _count_members(families: Ints, lengths: _Lengths, by_length: Longs) -> None:
     for f in range(len(families)):
         family = families[f]
         first, stop = _length_range(family, lengths)
+        if family[SIZE] == family[BASE] and first < stop:
+            by_length[unsigned(first)] += 1
+            continue
         for length in range(first, stop):
             by_length[length] += min(choose(family[SIZE] - family[BASE], length - family[BASE]), lengths.most_each)
 
 
 @leaf
-def _key(families: Longs, items: Ints, ranks: Ints, keys: Ints) -> None:
+def _key(families: Ints, items: Ints, ranks: Ints, keys: Ints, starts: Longs) -> None:
     """Key the items of each family by their ranks, the optional ones after the base."""
+    starts[-1] = len(items)
     for i in range(len(items)):
         keys[i] = ranks[unsigned(items[i])]
     for f in range(len(families)):
-        for i in range(families[f, START] + families[f, BASE], families[f, START] + families[f, SIZE]):
-            keys[np.uint64(i)] += _OPTIONAL
+        starts[f], fixed = families[f, START], families[f, BASE]
+        while fixed < families[f, SIZE]:
+            keys[unsigned(starts[f] + fixed)] += _OPTIONAL
+            fixed += 1
+
+
+@inner
+def _claim(cursors: Longs, length: int, count: int, out: Itemsets) -> int:
+    """Take the next place for an itemset of some length, and return where its items go."""
+    s, at = cursors[0, unsigned(length)], cursors[1, unsigned(length)]
+    cursors[0, unsigned(length)], cursors[1, unsigned(length)] = s + 1, at + length
+    out.starts[unsigned(s)], out.counts[unsigned(s)] = at, count
+    return int(at)
 
 
 @leaf
-def _expand(families: Longs, keys: Ints, lengths: _Lengths, cursors: Longs, out: Itemsets, picks: Ints) -> None:
+def _expand(families: Ints, keys: Ints, lengths: _Lengths, cursors: Longs, out: Itemsets, picks: Ints) -> None:
     """Write each family's members among the others of their length. `cursors` has the next itemset and item of each."""
     for f in range(len(families)):
         family = families[f]
         start, fixed, stop = family[START], family[BASE], family[START] + family[SIZE]
         shortest, too_long = _length_range(family, lengths)
+        if shortest == fixed < too_long:
+            copy_run(out.items, _claim(cursors, fixed, family[COUNT], out), keys, start, fixed)
+            shortest += 1
         for length in range(shortest, too_long):
             chosen = length - fixed
             for i in range(chosen):
                 picks[i] = start + fixed + i
             for _ in range(lengths.most_each):
-                s, at = np.uint64(cursors[0, length]), cursors[1, length]
-                cursors[0, length] += 1
-                cursors[1, length] += length
-                out.starts[s], out.counts[s] = at, family[COUNT]
-                if not chosen:
-                    copy_run(out.items, at, keys, start, fixed)
-                    break
+                at = _claim(cursors, length, family[COUNT], out)
                 b, p = start, 0
                 picks[chosen] = start
                 for i in range(length):

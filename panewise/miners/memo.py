@@ -50,7 +50,7 @@ class Memo:
     def open(self, noting: bool, depth: int) -> tuple[Carry, int]:
         """Return the tables for a search, and where its first list goes: 0 if it is to note nothing."""
         if noting:
-            entries = min(max(2 * self._noted, 1 << 16), _MOST_ENTRIES)
+            entries = min(max(2 * self._noted, 1 << 18), _MOST_ENTRIES)
             if 4 * len(self._now) < 3 * entries:
                 self._now = np.empty((entries, 3), np.int64)
             self._now[:_FIRST_LIST, MEMO_KEY] = NO_KEY

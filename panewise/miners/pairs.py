@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panewise.arrays import Flags, Ints, Longs, Words, unsigned
+from panewise.arrays import Bytes, Flags, Ints, Longs, Words, unsigned
 from panewise.jit import inner, leaf
 from panewise.miners.miner import Pane
 from panewise.miners.runs import pair_run
@@ -14,7 +14,7 @@ UNTRACKED = -1
 
 CELLS = 1 << 13
 """Room for the cells that `count_listed` changes at one go: more than there are slots."""
-_AHEAD = 32
+_AHEAD = 64
 
 
 class Tables(NamedTuple):
@@ -26,8 +26,10 @@ class Tables(NamedTuple):
     """By slot."""
     rows: Words
     """By slot: a ring with a bit for each transaction of the window."""
-    pairs: Ints
-    """The lower triangle of a matrix of counts, by slots."""
+    pairs: Bytes
+    """The lower triangle of a matrix of counts, by slots: the lowest byte of each, so that more of it stays cached."""
+    carries: Ints
+    """The rest of each count. Most pairs are rare, and theirs is seldom read."""
     links: Words
     """By slot: a bit for each slot with which it reaches the index's floor."""
 
@@ -44,6 +46,21 @@ def cell(a: int, b: int) -> int:
     """Return where the count of two different slots is."""
     high = np.int64(max(a, b))
     return (high * (high - 1) >> 1) + min(a, b)  # type: ignore[return-value]
+
+
+@inner
+def count_at(tables: Tables, at: int) -> int:
+    """Return the count in a cell."""
+    return int(tables.carries[np.uint64(at)] * 256 + tables.pairs[np.uint64(at)])
+
+
+@inner
+def _add(tables: Tables, at: int, change: int, floor: int) -> bool:
+    """Change the count in a cell, and return whether it has crossed the floor."""
+    before = count_at(tables, at)
+    after = before + change
+    tables.pairs[np.uint64(at)], tables.carries[np.uint64(at)] = after & 255, after >> 8
+    return (before < floor) != (after < floor)
 
 
 @inner
@@ -90,12 +107,15 @@ def flip(rows: Words, selection: Selection, positions: Longs, origin: int) -> No
 
 @inner
 def _change_cells(tables: Tables, cells: Ints, size: int, sign: int, floor: int) -> None:
-    pairs, edge = tables.pairs, floor if sign > 0 else floor - 1
+    pairs = tables.pairs
+    # A cell needs its carry only if its byte is about to wrap, or may be about to cross the floor.
+    wrapping, crossing = (255, floor - 1 & 255) if sign > 0 else (0, floor & 255)
     for i in range(size):
         prefetch(pairs, cells[i + _AHEAD])
         at = unsigned(cells[i])
-        pairs[at] += sign
-        if pairs[at] == edge:
+        if (pairs[at] != wrapping) & (pairs[at] != crossing):
+            pairs[at] += sign
+        elif _add(tables, at, sign, floor):
             high = int(np.sqrt(2.0 * at + 0.25) + 0.5)
             _toggle(tables.links, high, at - cell(high, 0))
 
@@ -126,29 +146,22 @@ def count_listed(tables: Tables, own: Selection, others: Selection, sign: int, f
 def count_on_rows(tables: Tables, rows: Words, own: Flags, sign: int, floor: int) -> None:
     """Add `sign` times its count on `rows` to each pair with one of the `own` slots."""
     for a in range(1, len(own)):
-        row, counts = rows[a], tables.pairs[cell(a, 0) : cell(a, 0) + a]
-        whole = own[a]
+        row, whole = rows[a], own[a]
         for b in range(a):
-            if whole or own[b]:
-                before = counts[b]
-                counts[b] += sign * count_both(row, rows[b])
-                if (before < floor) != (counts[b] < floor):
-                    _toggle(tables.links, a, b)
+            if (whole or own[b]) and _add(tables, cell(a, b), sign * count_both(row, rows[b]), floor):
+                _toggle(tables.links, a, b)
 
 
 @leaf
 def count_on_columns(tables: Tables, rows: Words, columns: Words, sign: int, floor: int, joint: Longs) -> None:
     """Add `sign` times its count on some short `rows` to every pair. `columns` is their transpose, in whole vectors."""
     for a in range(1, len(rows)):
-        counts = tables.pairs[cell(a, 0) : cell(a, 0) + a]
         for b in range(0, a, BLOCK):
             count_across(joint, rows[a], columns, b)
         for first in range(0, a, 64):
-            some, changes, crossed = counts[first : first + 64], joint[first : first + 64], np.uint64(0)
-            for b in range(len(some)):
-                before = some[b]
-                some[b] = after = before + sign * changes[b]
-                crossed |= np.uint64((before < floor) != (after < floor)) << np.uint64(b)
+            at, changes, crossed = cell(a, first), joint[first : min(first + 64, a)], np.uint64(0)
+            for b in range(len(changes)):
+                crossed |= np.uint64(_add(tables, at + b, sign * changes[b], floor)) << np.uint64(b)
             while crossed:
                 _toggle(tables.links, a, first + lowest_bit(crossed))
                 crossed &= crossed - ONE
@@ -158,7 +171,7 @@ def count_on_columns(tables: Tables, rows: Words, columns: Words, sign: int, flo
 def link(tables: Tables, floor: int) -> None:
     """Link the pairs that reach `floor`, starting from no links."""
     for a in range(1, len(tables.owners)):
-        counts = tables.pairs[cell(a, 0) : cell(a, 0) + a]
+        first = cell(a, 0)
         for b in range(a):
-            if counts[b] >= floor:
+            if count_at(tables, first + b) >= floor:
                 _toggle(tables.links, a, b)
