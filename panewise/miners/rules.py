@@ -9,9 +9,11 @@ from panewise.jit import inner, leaf
 from panewise.miners.itemsets import Itemsets
 from panewise.miners.miner import Miner, Pane
 from panewise.miners.query import Query
+from panewise.vectors import prefetch
 
 _UNKNOWN = -1
 _BATCH = 1 << 15
+_AHEAD = 2
 
 
 class Rules(NamedTuple):
@@ -93,6 +95,9 @@ def _look_up(listed: Itemsets, marks: Words, hashes: Words, table: Ints, first: 
     s, at, unknown = first, 0, 0
     while at < len(antecedents):
         own = items[starts[s] : starts[s + 1]]
+        soon = min(s + _AHEAD, len(counts) - 1)
+        for i in range(starts[soon], starts[soon + 1]):
+            prefetch(table, _home(table, hashes[soon] ^ marks[items[i]]))
         for i in range(len(own)):
             hashed = hashes[s] ^ marks[own[i]]
             place = _home(table, hashed)

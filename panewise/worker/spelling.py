@@ -17,7 +17,7 @@ _DIGITS = 10
 _OPENING, _MIDDLE, _CLOSING, _CONSEQUENT, _LIFT, _RULE_END = range(6)
 
 _JSON_ITEMSET = Names.of([b'{"items":[', b'],"count":', b"},"])
-_JSON_RULE = Names.of([b'{"antecedent":[', b'],"count":', b',"confidence":', b'],"consequent":[', b',"lift":', b"},"])
+_JSON_RULE = Names.of([b'{"antecedent":[', b'],"count":', b',"confidence":', b'],"consequent":[', b'"lift":', b"},"])
 _ESCAPED = Names.of([orjson.dumps(chr(byte))[1:-1] if byte < 128 else bytes([byte]) for byte in range(256)])
 _QUOTE = ord('"')
 
@@ -82,16 +82,17 @@ def json_rule_lines(rules: Rules, itemsets: Itemsets, names: Names) -> Lines:
     confidences, lifts = _numbers(rules.confidences), _numbers(rules.lifts)
     sizes = np.add.reduceat(np.diff(names.starts)[itemsets.items], itemsets.starts[:-1])
     rows = len(rules.itemsets)
-    size = sizes[rules.itemsets].sum() + len(confidences) + len(lifts) + rows * (_JSON_RULE.starts[-1] + _DIGITS)
+    size = sizes[rules.itemsets].sum() + len(confidences.text) + len(lifts.text) + rows * (_JSON_RULE.starts[-1] + _DIGITS)
     lines = Lines(np.empty(size + CHUNK, np.uint8), np.zeros(rows + 1, np.int64))
     _write_rules(rules, itemsets, names, _JSON_RULE, confidences, lifts, lines)
     return Lines(lines.text[: lines.starts[-1]], lines.starts)
 
 
-def _numbers(values: Floats) -> Bytes:
+def _numbers(values: Floats) -> Names:
     """Return the values as JSON numbers, each with a comma after it."""
     listed = memoryview(orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY))
-    return np.frombuffer(b"".join((listed[1:-1], b",")), np.uint8)
+    text = np.frombuffer(bytearray().join((listed[1:-1], b",", bytes(CHUNK))), np.uint8)
+    return Names(text, np.concatenate(([0], (text == _COMMA).nonzero()[0] + 1)))
 
 
 @inner
@@ -120,16 +121,6 @@ def _put_count(out: Bytes, at: int, count: int) -> int:
         out[i] = _ZERO + count % 10
         count //= 10
     return end
-
-
-@inner
-def _put_number(out: Bytes, at: int, numbers: Bytes, begin: int) -> int:
-    """Copy up to the next comma, and return how many bytes that was."""
-    size = 0
-    while numbers[np.uint64(begin + size)] != _COMMA:
-        out[np.uint64(at + size)] = numbers[np.uint64(begin + size)]
-        size += 1
-    return size
 
 
 @leaf
@@ -198,10 +189,10 @@ def _write_itemsets(itemsets: Itemsets, names: Names, frame: Names, separator: i
 
 @leaf
 def _write_rules(
-    rules: Rules, itemsets: Itemsets, names: Names, frame: Names, confidences: Bytes, lifts: Bytes, out: Lines
+    rules: Rules, itemsets: Itemsets, names: Names, frame: Names, confidences: Names, lifts: Names, out: Lines
 ) -> None:
     text = out.text
-    at = confidence = lift = 0
+    at = 0
     for r in range(len(rules.itemsets)):
         s, consequent = rules.itemsets[r], rules.consequents[r]
         at = _put(text, at, frame, _OPENING)
@@ -211,10 +202,6 @@ def _write_rules(
             at = at if own[i] == consequent else after
         at = _put(text, _put(text, at - 1, frame, _CONSEQUENT), names, consequent)
         at = _put(text, _put_count(text, _put(text, at - 1, frame, _MIDDLE), itemsets.counts[s]), frame, _CLOSING)
-        size = _put_number(text, at, confidences, confidence)
-        confidence += size + 1
-        at = _put(text, at + size, frame, _LIFT)
-        size = _put_number(text, at, lifts, lift)
-        lift += size + 1
-        at = _put(text, at + size, frame, _RULE_END)
+        at = _put(text, _put(text, _put(text, at, confidences, r), frame, _LIFT), lifts, r)
+        at = _put(text, at - 1, frame, _RULE_END)
         out.starts[r + 1] = at
