@@ -12,7 +12,7 @@ from benchmarks.race import NO_BOUND, panes_of, race, slides
 from panewise.miners.query import Query
 
 _TOP = 100
-_ROUNDS = 5
+_ROUNDS = 3
 
 
 def _top_ratio(case: Case) -> float:

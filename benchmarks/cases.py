@@ -59,7 +59,7 @@ def _switching() -> Rows:
 
 def _zipf() -> Rows:
     """About a million distinct items in each million transactions, a few of them common."""
-    draws = np.random.default_rng(1).zipf(1.15, (1_100_000, 10)) % 3_000_000
+    draws = np.random.default_rng(1).zipf(1.15, (1_050_000, 10)) % 3_000_000
     return [list(dict.fromkeys(row)) for row in draws.tolist()]
 
 

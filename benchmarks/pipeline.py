@@ -26,7 +26,8 @@ from tests.support.topics import TIMEOUT, consumer, create_topic, delete_topics,
 from tests.support.workers import Fleet, Worker
 
 PARTS = ("short", "long", "light", "latency")
-LIGHT = Case("light", "T10I4D100K", 1000, 10, "1")
+LIGHT = [Case("light", "T10I4D100K", 1000, 10, "1"), Case("light", "T10I4D100K", 10_000, 10, "5")]
+"""The default settings, and a case in which next to nothing is frequent."""
 PASSES = {
     "short": {"panewise": 12, "loop": 6, "quix": 1},
     "long": {"panewise": 6, "loop": 1, "quix": 1},
@@ -95,7 +96,7 @@ def throughput(brokers: str, fleet: Fleet, subject: str, case: Case, partitions:
         release()
         (cost,) = rig.wait(reached(first + backlog), worker)
     worker.kill()
-    answers = [] if case is LIGHT else list(islice(answers_of(rig, subject), COMPARED_WINDOWS))
+    answers = [] if case in LIGHT else list(islice(answers_of(rig, subject), COMPARED_WINDOWS))
     delete_topics(brokers, rig.input, rig.output)
     return Measure(backlog, cost, answers)
 
@@ -151,7 +152,7 @@ def compare(brokers: str, fleet: Fleet, case: Case) -> Measure:
         if theirs.answers != ours.answers:
             raise SystemExit(f"{case.label}: the answers differ from those of {NAMES[peer]}")
         show(case, NAMES[peer], theirs, f"{ours.rate / theirs.rate:.2f}x", f"{TARGETS.get((case.group, peer), 0.5)}x")
-    if case is LIGHT:
+    if case is LIGHT[0]:
         many = throughput(brokers, fleet, "panewise", case, 64)
         show(case, "Panewise, 64 partitions against one", many, f"{many.rate / ours.rate:.2f}x", "0.7x")
     return ours
@@ -162,7 +163,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=PARTS, help=f"any of {', '.join(PARTS)} (default: all)")
     parser.add_argument("--data", nargs="+", default=["retail", "T10I4D100K"], help="the short and long cases' data")
     arguments = parser.parse_args()
-    cases = [case for case in CASES if case.data in arguments.data and case.group in PASSES] + [LIGHT]
+    cases = [case for case in CASES if case.data in arguments.data and case.group in PASSES] + LIGHT
     print("| Group | Case | Program | Events/s | CPU s per million | Peak MB | Panewise against it | Target |")
     print("|---|---|---|---:|---:|---:|---:|---:|")
     with cluster(NO_JOIN_DELAY) as (brokers, fleet):

@@ -36,6 +36,8 @@ class Gatherer:
         """How many itemsets are wanted, or 0 if all are, up to the bound."""
         self.harvest: Harvest = new_harvest(_FIRST_FAMILIES, _FIRST_FAMILIES * _ITEMS_A_FAMILY, 0)
         self._last_bar: int | None = None
+        self._margin = 1
+        """How far below the last bar a search starts: a little more than the bar has lately fallen in one slide."""
 
     def gather(self, min_count: int, transactions: int) -> int:
         """Fill the harvest, and return the minimum count of its answer: `min_count`, or the lowest that fits."""
@@ -50,14 +52,17 @@ class Gatherer:
             self._search(start)
             state = self.harvest.state
             if start == min_count or (state[TOTAL] >= self.top if self.top else state[BAR] > start):
-                self._last_bar = int(state[BAR])
-                return self._last_bar
-            start = max(min_count, start // 2)
+                bar = int(state[BAR])
+                self._margin = 1 + max(self._margin * 7 // 8, ((self._last_bar or bar) - bar) * 5 // 4)
+                self._last_bar = bar
+                return bar
+            step = start if self._last_bar is None else 4 * max(self._margin, self._last_bar - start)
+            start = max(min_count, start // 2, start - step)
 
     def _first_guess(self, min_count: int) -> int:
         """Return a count that the answer is likely to reach. Too low a start builds too large an index."""
         if self._last_bar is not None:
-            return self._last_bar - 1 - self._last_bar // 16
+            return self._last_bar - self._margin
         counts = self._miner.counts
         rank = min(self.top, _FEW_ITEMS) or _MANY_ITEMS
         return int(np.partition(counts, -rank)[-rank]) if np.count_nonzero(counts >= min_count) > rank else min_count

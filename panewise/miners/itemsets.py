@@ -30,6 +30,7 @@ class Packed(NamedTuple):
     named: int
     highest: int
     occurrences: int
+    """No fewer than the itemsets have items."""
 
 
 def new_itemsets(itemsets: int, items: int) -> Itemsets:
@@ -53,7 +54,7 @@ def as_runs(listed: Itemsets | Packed) -> Itemsets:
         return listed
     runs = new_itemsets(len(listed.keys), listed.occurrences)
     _unpack(listed.keys, listed.named, listed.highest, runs)
-    return runs
+    return runs._replace(items=runs.items[: runs.starts[-1]])
 
 
 @leaf

@@ -31,6 +31,8 @@ from panewise.miners.sorting import sort_runs
 
 _DIGIT_BITS = 13
 _FEW = 12
+_TIES = 2
+"""Up to this many times the top itemsets are all listed, and then cut."""
 _OPTIONAL = 1 << 30
 
 
@@ -58,14 +60,16 @@ def list_itemsets(harvest: Harvest, ranks: Ints, named: int) -> Itemsets | Packe
     counts = families[:, COUNT]
     highest = int(counts.max(initial=state[BAR]))
     span = highest - int(state[BAR])
-    unfiltered = not state[TOP] and state[MIN_LENGTH] == 1 and state[MAX_LENGTH] >= named
+    few_ties = not state[TOP] or state[TOTAL] <= _TIES * state[TOP]
+    unfiltered = few_ties and state[MIN_LENGTH] == 1 and state[MAX_LENGTH] >= named
     if unfiltered and span.bit_length() + LENGTH_BITS + named <= 64:
-        return packed(families, items, ranks, named, highest, state[TOTAL])
+        members = packed(families, items, ranks, named, highest, state[TOTAL])
+        return members._replace(keys=members.keys[: state[TOP] or None])
 
     widest = int(families[:, SIZE].max(initial=0))
     longest = min(int(state[MAX_LENGTH]), widest)
     lengths = _Lengths(int(state[MIN_LENGTH]), longest, 0, longest, int(state[TOP]) or COUNTLESS)
-    if 0 < state[TOP] < state[TOTAL]:
+    if not few_ties:
         above, tied = (_tally(families[part], lengths) for part in (counts > state[BAR], counts == state[BAR]))
         enough = int(np.searchsorted(np.cumsum(tied), state[TOP] - above.sum()))
         lengths = lengths._replace(tied_count=int(state[BAR]), tied_longest=enough)
@@ -80,11 +84,8 @@ def list_itemsets(harvest: Harvest, ranks: Ints, named: int) -> Itemsets | Packe
     _expand(families, ordered, lengths, cursors, unsorted, np.empty(widest + 1, np.int32))
 
     orders = np.empty((3, len(unsorted.counts)), np.int32)
-    order = orders[
-        _sort(unsorted, first_sets, named, highest, span, orders, np.empty(max(named, 1 << _DIGIT_BITS) + 1, np.int32))
-    ]
-    if state[TOP]:
-        order = order[: state[TOP]]
+    places = np.empty(max(named, 1 << _DIGIT_BITS) + 1, np.int32)
+    order = orders[_sort(unsorted, first_sets, named, highest, span, orders, places), : state[TOP] or None]
     listed = new_itemsets(len(order), first_items[-1])
     _reorder(unsorted, order, listed)
     return listed._replace(items=listed.items[: listed.starts[-1]])

@@ -82,7 +82,9 @@ def json_rule_lines(rules: Rules, itemsets: Itemsets, names: Names) -> Lines:
     confidences, lifts = _numbers(rules.confidences), _numbers(rules.lifts)
     sizes = np.add.reduceat(np.diff(names.starts)[itemsets.items], itemsets.starts[:-1])
     rows = len(rules.itemsets)
-    size = sizes[rules.itemsets].sum() + len(confidences.text) + len(lifts.text) + rows * (_JSON_RULE.starts[-1] + _DIGITS)
+    size = (
+        sizes[rules.itemsets].sum() + len(confidences.text) + len(lifts.text) + rows * (_JSON_RULE.starts[-1] + _DIGITS)
+    )
     lines = Lines(np.empty(size + CHUNK, np.uint8), np.zeros(rows + 1, np.int64))
     _write_rules(rules, itemsets, names, _JSON_RULE, confidences, lifts, lines)
     return Lines(lines.text[: lines.starts[-1]], lines.starts)
