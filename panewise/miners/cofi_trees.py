@@ -206,7 +206,8 @@ def search_forest(
             size = _partners_by_lists(forest, lists, root, frequent, lowest_key)
         else:
             size = _partners_by_index(forest, tables, root, frequent, lowest_key)
-        progress[SIBLINGS_NEEDED] = size * (min(size, progress[LONGEST]) + 2)
+        # Each level down has one item more and a lower count.
+        progress[SIBLINGS_NEEDED] = size * (min(size, progress[LONGEST], count - frequent + 1) + 2)
         fits = progress[SIBLINGS_NEEDED] <= len(siblings)
 
         sort_by_key(partners[:size], forest.keys)
