@@ -36,7 +36,7 @@ def warm_up(settings: Settings) -> None:
     """Compile or load the kernels of a pipeline, by sliding over a few made-up panes, dense and sparse."""
     dense = [["a", "b", "c", "d", "e", "f", "g", "h"][skip % 3 :] for skip in range(64)]
     sparse = [[str(row // 2), str(row % 50), str(row % 70 + row // 70 * 100)] for row in range(320)]
-    for rows, rules in (dense, False), (sparse, settings.query.rules):
+    for rows, rules in (dense, False), (dense, settings.query.rules), (sparse, False):
         query = Query(min_count=2, kind="closed", rules=rules)
         pipeline = Pipeline(replace(settings, pane_size=len(rows) // 4, window_panes=3, query=query), "", 0)
         pipeline.feed(Baskets.of(rows), np.zeros((len(rows), 3), np.int64))
