@@ -63,6 +63,7 @@ def _zipf() -> Rows:
     return [list(dict.fromkeys(row)) for row in draws.tolist()]
 
 
+MILLION = "T10I4 with slow drift"
 _DATA: dict[str, Callable[[], Rows]] = {
     "connect": partial(_fimi, "connect"),
     "connect20": partial(_fimi, "connect", 20),
@@ -71,14 +72,13 @@ _DATA: dict[str, Callable[[], Rows]] = {
     "T40I10D100K prefix": partial(_fimi, "T40I10D100K_first10000"),
     "retail": partial(_fimi, "retail"),
     "T10I4D100K": partial(_fimi, "T10I4D100K"),
-    "T10I4, a tenth of the items replaced in a million rows": partial(_generated, 2_000_000, drift=0.001),
+    MILLION: partial(_generated, 2_000_000, drift=0.001),
     "T10I4, all items replaced in a window": partial(_generated, 120_000, drift=DRIFT_PERIOD / 50_000),
     "T10I4D100K, all items replaced at once": _switching,
     "generated T10I4": partial(_generated, 800_000),
     "baskets of 500": partial(_generated, 8000, items=20_000, length=500),
     "a million distinct items": _zipf,
 }
-MILLION = "T10I4, a tenth of the items replaced in a million rows"
 
 CASES = [
     Case("short", "connect", 3000, 3, "97"),

@@ -3,6 +3,7 @@
 import gc
 import multiprocessing
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from statistics import mean
 from time import process_time
@@ -21,10 +22,11 @@ from panewise.worker.settings import Settings
 MOST_SLIDES = 1000
 NO_BOUND = 100_000_000
 _ROUNDS = 5
-_SLOW_PASS_SECONDS = 10
-_PEER_SECONDS = 8
-_COMPARED_ITEMSETS = 300_000
-_HOPELESS = 10
+_SLOW_PASS_SECONDS = 6
+_PEER_SECONDS = 3
+_COMPARED_ITEMSETS = 200_000
+_HOPELESS = 4
+_FORK = multiprocessing.get_context("fork")
 
 Value = TypeVar("Value")
 
@@ -71,6 +73,12 @@ def slides(case: Case, query: Query, panes: list[Baskets]) -> Iterator[tuple[flo
 
 
 def race(case: Case, query: Query) -> Race:
+    """Run one case in a process of its own: once rusket has started its threads, it hangs in a forked trial."""
+    with ProcessPoolExecutor(1, _FORK) as process:
+        return process.submit(_race, case, query).result()
+
+
+def _race(case: Case, query: Query) -> Race:
     """Time the two sides in turn, some rounds over, and keep each side's middle round.
 
     Panewise makes every slide. The peer mines every window or, where that is slow, evenly spread ones. Answers are
@@ -88,9 +96,10 @@ def race(case: Case, query: Query) -> Race:
     itemsets, compared = [], 0
     for window, (_, size, records) in enumerate(slides(case, query, panes)):
         itemsets.append(size)
-        if window in mines and compared < _COMPARED_ITEMSETS and (size < _COMPARED_ITEMSETS or window == windows - 1):
-            compared += size
-            _compare(_read(records), peer.read(mines[window]()), f"{case.label}: window {window} differs from {name}'s")
+        if window in mines and compared < _COMPARED_ITEMSETS:
+            answer = peer.read(mines[window]())
+            compared += len(answer)
+            _compare(_read(records), answer, f"{case.label}: window {window} differs from {name}'s")
     ours, theirs = [], []
     for _ in range(rounds):
         ours.append([seconds for seconds, _, _ in slides(case, query, panes)])
@@ -106,13 +115,12 @@ def _window(rows: Rows, case: Case, window: int) -> Rows:
 
 def _fastest(candidates: dict[str, Peer], window: Rows, min_count: int) -> tuple[str, Peer, float]:
     """Try each peer on one window, in a child that is stopped if it is far behind the best so far."""
-    context = multiprocessing.get_context("fork")
     best: dict[str, float] = {}
     for name, peer in candidates.items():
-        seconds = context.Value("d", float("inf"), lock=False)
-        child = context.Process(target=_trial, args=(peer, window, min_count, seconds))
+        seconds = _FORK.Value("d", float("inf"), lock=False)
+        child = _FORK.Process(target=_trial, args=(peer, window, min_count, seconds))
         child.start()
-        child.join(1 + _HOPELESS * min(best.values(), default=60))
+        child.join(0.3 + _HOPELESS * min(best.values(), default=60))
         child.kill()
         child.join()
         best[name] = seconds.value
