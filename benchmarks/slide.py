@@ -57,7 +57,9 @@ def _plot(races: dict[Case, Race], path: Path) -> None:
     axes = figure.subplots()
     labels = [case.label for case in races]
     colours = [f"C{GROUPS.index(case.group)}" for case in races]
-    axes.bar_label(axes.barh(labels, [result.ratio for result in races.values()], color=colours), fmt=" %.1fx")
+    axes.bar_label(
+        axes.barh(labels, [result.ratio for result in races.values()], color=colours), fmt="%.1fx", padding=12
+    )
     axes.scatter([_target(case) for case in races], labels, color="black", marker="|", s=200, label="target", zorder=3)
     axes.set(xscale="log", xlim=(0.8, 2000), xlabel="times as fast as the fastest peer, per slide")
     axes.invert_yaxis()
