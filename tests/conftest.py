@@ -17,8 +17,6 @@ from tests.support.workers import Fleet
 def pytest_configure(config):
     """Start one broker for all of pytest-xdist's processes, which would each start their own."""
     if config.getoption("numprocesses", None) and not hasattr(config, "workerinput"):
-        # The processes must agree on every test's id, and an id may show a set.
-        os.environ.setdefault("PYTHONHASHSEED", "0")
         stack = ExitStack()
         config.add_cleanup(stack.close)
         # The `brokers` fixture meets the same error, and reports it for each test.

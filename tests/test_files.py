@@ -26,6 +26,11 @@ SHOP = [{"whole milk", "tea"}, {"tea"}, {"007", "whole milk", "jam"}]
 LONG = "--basket-column order --item-column item"
 
 
+def brief(case):
+    """Return a test id that is the same in every process, which a set's order or a gzip header's time is not."""
+    return case[:24] if isinstance(case, str) else type(case).__name__
+
+
 def file_options(flags):
     words = shlex.split(flags)
     pairs = [(flag[2:].replace("-", "_"), value) for flag, value in zip(words[::2], words[1::2], strict=True)]
@@ -82,7 +87,7 @@ def save(tmp_path):
         ("a.tsv", "whole milk\ttea\ntea\n007\twhole milk\tjam\n", SHOP),
         ("a.jsonl", '["whole milk","tea"]\n\n{"items":["tea"]}\n["007","whole milk","jam"]', SHOP),
     ],
-    ids=lambda case: str(case)[:24],
+    ids=brief,
 )
 def test_files_read_without_options(save, name, text, expected):
     assert rows_of(save(name, text)) == expected
@@ -177,7 +182,7 @@ def test_random_basket_files_are_not_refused(save):
         ("a\tb c\n", "--separator '\\t'", [{"a", "b c"}]),
         ("café,thé\n".encode("cp1252"), "--encoding cp1252", [{"café", "thé"}]),
     ],
-    ids=lambda case: str(case)[:24],
+    ids=brief,
 )
 def test_options(save, text, flags, expected):
     assert rows_of(save("a.csv", text), flags) == expected
@@ -214,7 +219,7 @@ def test_options(save, text, flags, expected):
         ("a.csv", "a,b\n\n0,1\n0,2\n", "--input-format onehot", "line 4: column 'b' holds '2'"),
         ("a.csv", "0,1,1\n1,0,0\n", "--input-format onehot", "no header"),
     ],
-    ids=lambda case: str(case)[:24],
+    ids=brief,
 )
 def test_errors_name_the_cause_and_the_place(save, name, content, flags, message):
     with pytest.raises(InputError, match=message):
