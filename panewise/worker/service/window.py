@@ -9,6 +9,7 @@ from typing import NamedTuple
 from prometheus_client import Counter
 
 from panewise.cluster import Partition
+from panewise.worker.advice import limit_advice
 from panewise.worker.encode import PART_BYTES, Result
 from panewise.worker.metrics import Metrics
 from panewise.worker.pipeline import Pipeline
@@ -185,7 +186,8 @@ class Window(Stage):
             counts = [(metrics.windows, 1), (metrics.itemsets, result.size), (metrics.limited, int(limited))]
             self._publish(records, end, 0, counts)
             if limited:
-                self._log_limited(result)
+                advice = limit_advice(result.header["id"], result.header["min_count"], self._setup.settings.query)
+                log.warning("%s", advice, extra=self.partition.fields)
 
     def _records(self, result: Result) -> list[Records]:
         sink, changes = self._setup.results, self._plan.changes
@@ -208,16 +210,6 @@ class Window(Stage):
         )
         self._checkpointed = position
         self.emit(records, {self.partition: checkpoint}, counts)
-
-    def _log_limited(self, result: Result) -> None:
-        log.warning(
-            "window %s is limited: it holds more than %d itemsets, so the result is for a minimum count of %d. "
-            "Raise --min-support or --max-itemsets, or ask for less with --kind closed, --max-length or --top-k",
-            result.header["id"],
-            self._setup.settings.query.max_itemsets,
-            result.header["min_count"],
-            extra=self.partition.fields,
-        )
 
 
 def _mark(batch: Batch, index: int) -> Mark:
