@@ -82,7 +82,7 @@ def test_a_limited_window_is_marked_counted_and_explained(new_job, caplog):
     assert job.drain().total("limited_windows") == 1
     (result,) = job.results()
     assert (result["limited"], result["min_count"], result["itemsets"]) == (True, 3, [])
-    assert "Raise --min-support or --max-itemsets" in caplog.text
+    assert "limited to a minimum count of 3: raise --min-support or --max-itemsets" in caplog.text
 
 
 def test_rules_of_confidence_one(new_job):
