@@ -9,6 +9,7 @@ import random
 import re
 import shlex
 import sys
+from itertools import pairwise
 
 import orjson
 import pytest
@@ -16,6 +17,8 @@ import pytest
 from panewise.baskets import MAX_ITEM_BYTES, MAX_ITEMS
 from panewise.errors import InputError
 from panewise.producers import source
+from panewise.producers.cells import read_cells
+from panewise.producers.dialect import Table
 from panewise.producers.events import read_events
 from panewise.producers.options import INPUT_FORMATS, FileOptions
 from panewise.worker.events import EventOptions
@@ -174,6 +177,7 @@ def test_random_basket_files_are_not_refused(save):
         ("order,day,item\n1,23,a\n12,3,b\n1,23,c\n", LONG + " --basket-column 2", [{"a", "c"}, {"b"}]),
         ("order,item\n1,a\n1,b\n", "--basket-column 1 --item-column 2", [{"a", "b"}]),
         ("order,item\n", LONG, []),
+        ('"order","item"\n1,"a ""b""" \n order , item\n1,"" \n', LONG, [{'a "b"'}]),
         (",\n", LONG, []),
         (",\n" * 40_000 + "a,b\n", "", [{"a", "b"}]),
         ("a,b,note\n0,0,hi\n,,\nyes,1E+00,\n", "--input-format onehot --basket-column note", [set(), {"a", "b"}]),
@@ -218,6 +222,7 @@ def test_options(save, text, flags, expected):
         ("a.csv", "order,item\n1,a\n2\n", LONG, "line 3: only 1 of 2 cells"),
         ("a.csv", "a,b\n\n0,1\n0,2\n", "--input-format onehot", "line 4: column 'b' holds '2'"),
         ("a.csv", "0,1,1\n1,0,0\n", "--input-format onehot", "no header"),
+        ("a.csv", "0,1\n0,1\n1,1\n", "--input-format onehot", "no header"),
     ],
     ids=brief,
 )
@@ -289,6 +294,62 @@ def test_block_boundaries_change_nothing(save, monkeypatch):
         monkeypatch.setattr(source, "BLOCK_BYTES", size)
         path = save("a.csv", "title\r\n\r\n" + text.getvalue())
         assert rows_of(path, "--input-format basket --separator , --skip-lines 2") == rows
+
+
+@pytest.mark.parametrize("separator", [",", "\t", " ", "§", "→"])
+def test_fuzzed_cells_agree_with_the_csv_module(save, monkeypatch, separator):
+    rng = random.Random(separator)
+    pieces = [separator] * 4 + [
+        '"',
+        '"',
+        '""',
+        "\n",
+        "\n",
+        " ",
+        "\t",
+        "\xa0",
+        "\u3000",
+        "\x1c",
+        "a",
+        "¢",
+        "←",
+        "🍵",
+        "b" * 40,
+    ]
+    for _ in range(1000):
+        monkeypatch.setattr(source, "BLOCK_BYTES", rng.choice([3, 1000]))
+        text = "".join(rng.choices(pieces, k=rng.randrange(20))) + "\n"
+        if separator != " " and '" ' in text:
+            continue
+        table = Table(source.Source(str(save("a.csv", "x\n" + text)), FileOptions(separator=separator)))
+        reader = csv.reader(io.StringIO("x\n" + text), delimiter=separator, skipinitialspace=True, strict=True)
+        expected, found, line = [], [], 1
+        try:
+            for row in reader:
+                expected += [(line, [cell.strip() for cell in row])] * any(map(str.strip, row))
+                line = reader.line_num + 1
+        except csv.Error:
+            expected.append(line)
+        try:
+            for cells in read_cells(table):
+                for line, (start, stop) in zip(cells.lines, pairwise(cells.starts), strict=True):
+                    found.append((line, list(map(cells.cell, range(start, stop)))))
+        except InputError as error:
+            found.append(int(re.search(r"line (\d+): not CSV", str(error))[1]))
+        assert found == expected, text
+
+
+@pytest.mark.parametrize("flags", [LONG, LONG + " --basket-column day"])
+def test_a_large_shuffled_long_file(save, monkeypatch, flags):
+    monkeypatch.setattr(source, "BLOCK_BYTES", 4096)
+    rng = random.Random(4)
+    lines = [
+        (f"order {rng.randrange(900)}", rng.choice("ab"), "é" * rng.randrange(30) + str(n % 50)) for n in range(5000)
+    ]
+    baskets = {}
+    for order, day, item in lines:
+        baskets.setdefault((order, day * ("day" in flags)), set()).add(item)
+    assert rows_of(save("a.csv", "\n".join(["order,day,item", *map(",".join, lines)])), flags) == list(baskets.values())
 
 
 def test_fuzzed_files_are_read_or_refused_in_one_line(save):

@@ -5,9 +5,10 @@ from functools import partial
 
 import numpy as np
 
-from panewise.arrays import Bytes, Flags, Ints, Longs, starts_of
+from panewise.arrays import Bytes, Flags, Longs, starts_of
 from panewise.baskets import MAX_ITEM_BYTES, MAX_ITEMS, Baskets
-from panewise.jit import inner, leaf
+from panewise.jit import leaf
+from panewise.producers.scanning import STRIDE, copy_span, padded
 
 
 def quoted(text: str, limit: int = 40) -> str:
@@ -34,9 +35,9 @@ def checked(baskets: Baskets, error: Callable[[int, str], Exception]) -> Baskets
     return Baskets.of([within_limits(names, partial(error, row)) for row, names in enumerate(baskets.rows())])
 
 
-def back_to_back(text: Bytes, bounds: Longs, starts: Longs) -> Baskets:
-    """Return a batch in which each item has a name of its own, the next in `text`."""
-    return Baskets(text, bounds[:-1], bounds[1:], np.arange(len(bounds) - 1, dtype=np.int32), starts)
+def of_spans(text: Bytes, begins: Longs, ends: Longs, starts: Longs) -> Baskets:
+    """Return a batch in which each item has a name of its own, the next span of `text`."""
+    return Baskets(text, begins, ends, np.arange(len(begins), dtype=np.int32), starts)
 
 
 def without_names(baskets: Baskets, dropped: Flags) -> Baskets:
@@ -59,39 +60,23 @@ def without_empty_rows(baskets: Baskets) -> Baskets:
 def joined(baskets: Baskets, separator: bytes, opening: bytes = b"", closing: bytes = b"\n") -> bytes:
     """Return each transaction as `opening`, its names with `separator` between them, and `closing`."""
     names = int((baskets.ends - baskets.begins)[baskets.items].sum())
-    out = np.empty(names + len(separator) * len(baskets.items) + len(opening + closing) * baskets.size, np.uint8)
-    marks = np.frombuffer(bytearray(opening + separator + closing), np.uint8)
-    size = _join(*baskets, marks, len(opening), len(opening + separator), out)
+    room = names + len(separator) * len(baskets.items) + len(opening + closing) * baskets.size
+    out, marks = np.empty(room + STRIDE, np.uint8), (opening, separator, closing)
+    bounds = starts_of(np.array(list(map(len, marks))))
+    size = _join(baskets._replace(text=padded(baskets.text.tobytes())), padded(b"".join(marks)), bounds, out)
     return out[:size].tobytes()
 
 
-@inner
-def copy_bytes(text: Bytes, begin: int, end: int, out: Bytes, size: int) -> int:
-    """Append `text[begin:end]` to the `size` bytes in `out`, and return the new size."""
-    for at in range(begin, end):
-        out[np.uint64(size)] = text[np.uint64(at)]
-        size += 1
-    return size
-
-
 @leaf
-def _join(
-    text: Bytes,
-    begins: Longs,
-    ends: Longs,
-    items: Ints,
-    starts: Longs,
-    marks: Bytes,
-    separator: int,
-    closing: int,
-    out: Bytes,
-) -> int:
-    size = zero = starts[0]  # A literal 0 would compile the callee a second time.
+def _join(baskets: Baskets, marks: Bytes, bounds: Longs, out: Bytes) -> int:
+    text, begins, ends, items, starts = baskets
+    opening, separator, closing, stop = bounds[0], bounds[1], bounds[2], bounds[3]
+    size: int = starts[0]  # A literal 0 would compile the callee a second time.
     for row in range(len(starts) - 1):
-        size = copy_bytes(marks, zero, separator, out, size)
+        size = copy_span(marks, opening, separator, out, size)
         for at in range(starts[row], starts[row + 1]):
             if at > starts[row]:
-                size = copy_bytes(marks, separator, closing, out, size)
-            size = copy_bytes(text, begins[items[at]], ends[items[at]], out, size)
-        size = copy_bytes(marks, closing, len(marks), out, size)
-    return int(size)
+                size = copy_span(marks, separator, closing, out, size)
+            size = copy_span(text, begins[items[at]], ends[items[at]], out, size)
+        size = copy_span(marks, closing, stop, out, size)
+    return size

@@ -1,149 +1,258 @@
-"""Delimited text as rows of cells, and what a cell can look like."""
+"""A kernel that cuts CSV into trimmed cells, with no Python object for a cell.
 
-import csv
-import io
-import re
+It reads what Python's `csv` module does with `strict` and `skipinitialspace`, and allows spaces after a closing quote.
+"""
+
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import chain, islice
 from typing import NamedTuple
 
-from panewise.errors import InputError
-from panewise.producers.batches import quoted
-from panewise.producers.options import extension
-from panewise.producers.source import Block, Source
+import numpy as np
 
-Row = list[str]
+from panewise.arrays import Bytes, Longs, starts_of
+from panewise.baskets import Baskets
+from panewise.jit import inner, leaf
+from panewise.producers.batches import of_spans
+from panewise.producers.dialect import Row, Table
+from panewise.producers.scanning import STRIDE, byte_at, bytes_equal, padded, same_bytes, word_at
+from panewise.producers.source import MAX_LINE, NEWLINE
+from panewise.vectors import lowest_bit
 
-SEPARATORS = ",;\t|"
+MAX_CELL = 1 << 17
+"""Characters in one cell. This stops a stray quote from swallowing the file."""
 
-_SET = frozenset({"true", "t", "yes", "y", "x"})
-_UNSET = frozenset({"false", "f", "no", "n", "", "?", "na", "nan", "n/a", "null"})
-_SAMPLE_ROWS = 1000
-_BATCH_ROWS = 512
-"""So few rows stay in the CPU's cache between the passes over them."""
-_SEPARATED_SHARE = 0.2
-_QUOTING = '; a cell that opens with " must close with one, and double any inside it'
-_SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
-_DECLARATION = re.compile(r"sep=(.)\n", re.IGNORECASE)
-_QUOTED = re.compile(r'"[^"]*"')
-
-
-class Rows(NamedTuple):
-    """Consecutive rows, blank ones included, and the line on which the first begins."""
-
-    rows: list[Row]
-    line: int
-
-    def line_of(self, index: int) -> int:
-        """Return the line on which a row begins."""
-        return self.line + index + sum(cell.count("\n") for row in self.rows[:index] for cell in row)
+_QUOTE, _SPACE, _COMMA, _SEMICOLON, _BAR = b'" ,;|'
+_IS_SPACE = np.strings.isspace(np.arange(0x3001, dtype=np.uint32).view("U1"))
+"""By code point, up to the last that is white space."""
+_FINE, _UNCLOSED, _TEXT_AFTER_QUOTE, _TOO_LONG = range(4)
+_PROBLEMS = {
+    _UNCLOSED: "unexpected end of data",
+    _TEXT_AFTER_QUOTE: "{!r} expected after '\"'",
+    _TOO_LONG: f"field larger than field limit ({MAX_CELL})",
+}
+_QUOTING = 'a cell that opens with " must close with one, and double any inside it'
 
 
-class Table:
-    """A source, read as CSV."""
+class Cells(NamedTuple):
+    """Rows that are not blank. Row `r` has the cells from `starts[r]`, and cell `c` is `text[begins[c]:ends[c]]`."""
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
-        declared = _DECLARATION.match(source.sample)  # Excel's own way to name the separator.
-        self._declaration = declared[0] if declared else ""
-        self.separator = _chosen_separator(source) or (declared[1] if declared else likeliest_separator(source))
-        self.sample = sample_rows(self._tidied(source.sample.removeprefix(self._declaration)), self.separator)
+    text: Bytes
+    begins: Longs
+    ends: Longs
+    starts: Longs
+    widths: Longs
+    """By row: its cells up to the last that is not empty."""
+    lines: Longs
+    """By row: the line on which it begins."""
 
-    def batches(self) -> Iterator[Rows]:
-        """Yield all the rows, untrimmed. A batch never waits for lines that a pipe has yet to deliver."""
-        first = next(self.source.blocks, None)
-        if first is None:
-            return
-        lines_read = 0
+    def cell(self, index: int) -> str:
+        """Return one cell."""
+        return self.text[self.begins[index] : self.ends[index]].tobytes().decode()
 
-        def lines_of(block: Block) -> Iterator[str]:
-            nonlocal lines_read
-            text = block.data.decode()
-            if block is first and self._declaration:
-                text = text.replace(self._declaration, "\n", 1)
-            lines_read += text.count("\n")
-            return io.StringIO(self._tidied(text))
+    def column(self, column: int) -> tuple[Longs, Longs]:
+        """Return where each row's cell in a column begins and ends. It is empty in a row that is too short."""
+        places = self.starts[:-1] + column
+        begins, ends = self.begins.take(places, mode="clip"), self.ends.take(places, mode="clip")
+        return begins, np.where(self.widths > column, ends, begins)
 
-        lines = chain.from_iterable(map(lines_of, chain([first], self.source.blocks)))
-        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=True)
+    def listed_in(self, column: int) -> Baskets:
+        """Return the parts of a column's cells between `,`, `;` and `|`, trimmed. Some may be empty."""
+        begins, ends = self.column(column)
+        room = int((ends - begins).sum()) + len(begins)
+        part_begins, part_ends = np.empty((2, room), np.int64)
+        starts = np.zeros_like(self.starts)
+        _cut_lists(self.text, begins, ends, part_begins, part_ends, starts)
+        return of_spans(self.text, part_begins[: starts[-1]], part_ends[: starts[-1]], starts)
+
+
+class _Layout(NamedTuple):
+    separator: int
+    """Its UTF-8 bytes, as `word_at` gives them."""
+    separator_bytes: int
+    header: Bytes
+    header_bounds: Longs
+
+
+def read_cells(table: Table, header: Row | None = None) -> Iterator[Cells]:
+    """Yield the rows below `header`, but for repeats of it, as in joined files. No row waits for a later line."""
+    mark, names = table.separator.encode(), [name.encode() for name in header or ()]
+    bounds = starts_of(np.fromiter(map(len, names), np.int64))
+    layout = _Layout(int.from_bytes(mark, "little"), len(mark), padded(b"".join(names)), bounds)
+    above, rest, line, problem = bool(header), b"", table.source.first_line, _FINE
+    for data in _lines_of(table):
+        data = rest + data
+        cells = Cells(padded(data), *(np.empty(len(data) + 1, np.int64) for _ in range(5)))
+        rows, done, line, above, problem = _cut_rows(layout, len(data), line, above, cells)
+        if rows and not above:
+            text, begins, ends, starts, widths, lines = cells
+            size = starts[rows]
+            yield Cells(text, begins[:size], ends[:size], starts[: rows + 1], widths[:rows], lines[:rows])
+        rest = data[done:]
+        if problem > _UNCLOSED or len(rest) > MAX_LINE:
+            break
+    if problem:
+        raise table.source.error(line, f"not CSV: {_PROBLEMS[problem].format(table.separator)}; {_QUOTING}")
+
+
+def _lines_of(table: Table) -> Iterator[bytes]:
+    declaration = table.declaration.encode()
+    for data, line in table.source.blocks:
+        yield data.removeprefix(declaration) if line == table.source.first_line else data
+
+
+@inner
+def _space_width(text: Bytes, at: int) -> int:
+    """Return the bytes in the character at `at` if it is white space, or else 0."""
+    point, width = byte_at(text, at), 1
+    if point >= 0xE0:
+        point, width = (point & 0x1F) << 12 | (byte_at(text, at + 1) & 0x3F) << 6 | byte_at(text, at + 2) & 0x3F, 3
+    elif point >= 0xC0:
+        point, width = (point & 0x1F) << 6 | byte_at(text, at + 1) & 0x3F, 2
+    return width if point < len(_IS_SPACE) and _IS_SPACE[point] else 0
+
+
+@inner
+def _trimmed(text: Bytes, begin: int, end: int) -> tuple[int, int]:
+    """Return a span as `str.strip` would leave it."""
+    if begin == end or (_SPACE < byte_at(text, begin) < 0x80 and _SPACE < byte_at(text, end - 1) < 0x80):
+        return begin, end
+    while begin < end and _space_width(text, begin):
+        begin += _space_width(text, begin)
+    last = end - 1
+    while last >= begin:
+        if byte_at(text, last) & 0xC0 != 0x80:
+            if not _space_width(text, last):
+                break
+            end = last
+        last -= 1
+    return begin, end
+
+
+@inner
+def _next(text: Bytes, at: int, byte: int) -> int:
+    """Return where the next `byte` or line feed is."""
+    while True:
+        found: int = bytes_equal(text, at, byte) | bytes_equal(text, at, NEWLINE)
+        if found:
+            return at + int(lowest_bit(found))
+        at += STRIDE
+
+
+@inner
+def _ends_cell(layout: _Layout, text: Bytes, at: int) -> bool:
+    """Tell whether a separator or a line feed is at `at`."""
+    separator = word_at(text, at, layout.separator_bytes) == np.uint64(layout.separator)
+    return bool(separator | (byte_at(text, at) == NEWLINE))
+
+
+@inner
+def _unquote(text: Bytes, at: int, size: int) -> tuple[int, int, int]:
+    """Undouble the quotes of the cell whose text begins at `at`, in place.
+
+    Return where that text now ends, where the closing quote is, or `size` if there is none, and the line feeds passed.
+    """
+    end = at = _next(text, at, _QUOTE)
+    breaks = 0
+    while at < size:
+        byte = byte_at(text, at)
+        if byte == _QUOTE:
+            if byte_at(text, at + 1) != _QUOTE:
+                break
+            at += 1
+        text[end] = byte
+        breaks += byte == NEWLINE
+        end += 1
+        at += 1
+    return end, at, breaks
+
+
+@inner
+def _characters(text: Bytes, begin: int, end: int) -> int:
+    count = 0
+    while begin < end:
+        count += byte_at(text, begin) & 0xC0 != 0x80
+        begin += 1
+    return count
+
+
+@inner
+def _cut_cell(layout: _Layout, text: Bytes, at: int, size: int) -> tuple[int, int, int, int, int]:
+    """Return the span of the cell at `at`, where the mark that ends it is, its line feeds, and its problem."""
+    while byte_at(text, at) == _SPACE:
+        at += 1
+    begin, breaks, problem = at, 0, _FINE
+    if byte_at(text, at) != _QUOTE:
+        at = _next(text, at, layout.separator)
+        while layout.separator_bytes > 1 and not _ends_cell(layout, text, at):
+            at = _next(text, at + 1, layout.separator)
+        end = at
+    else:
+        begin += 1
+        end, at, breaks = _unquote(text, begin, size)
+        at += 1
+        while layout.separator != _SPACE and byte_at(text, at) == _SPACE:
+            at += 1
+        if at > size:
+            problem = _UNCLOSED
+        elif not _ends_cell(layout, text, at):
+            problem = _TEXT_AFTER_QUOTE
+    if end - begin > MAX_CELL and _characters(text, begin, end) > MAX_CELL:
+        problem = _TOO_LONG
+    return begin, end, at, breaks, problem
+
+
+@inner
+def _is_header(layout: _Layout, cells: Cells, first: int, width: int) -> bool:
+    bounds = layout.header_bounds
+    if width != len(bounds) - 1:
+        return False
+    for column in range(width):
+        begin, end = cells.begins[first + column], cells.ends[first + column]
+        if not same_bytes(cells.text, begin, end, layout.header, bounds[column], bounds[column + 1]):
+            return False
+    return True
+
+
+@leaf
+def _cut_rows(layout: _Layout, size: int, line: int, above: bool, out: Cells) -> tuple[int, int, int, bool, int]:
+    """Cut `size` bytes of whole lines, up to the first row with a problem.
+
+    Return the rows, the position and the line after them, whether they are still `above` the header, and the problem.
+    """
+    text = out.text
+    out.starts[0] = rows = 0
+    done = first = out.starts[0]  # A literal 0 would compile each callee a second time.
+    while done < size:
+        at, cell, filled, lines = done, first, first, 1
         while True:
-            batch = Rows([], first.line + reader.line_num)
-            try:
-                batch.rows.extend(islice(reader, 1))
-                batch.rows.extend(islice(reader, min(_BATCH_ROWS, lines_read - reader.line_num)))
-            except csv.Error as error:
-                problem = "not CSV: " + str(error).replace("\t", "\\t") + _QUOTING
-                raise self.source.error(batch.line_of(len(batch.rows)), problem) from None
-            if not batch.rows:
-                return
-            yield batch
-
-    def is_blank(self) -> bool:
-        """Tell whether there is no row at all. Raise if the first lies beyond the sample, where headers are sought."""
-        for batch in () if self.sample else self.batches():
-            for index, row in enumerate(batch.rows):
-                if trimmed(row):
-                    line = batch.line_of(index)
-                    raise self.source.error(line, f"the table begins too far down; add --skip-lines {line - 1}")
-        return not self.sample
-
-    def _tidied(self, text: str) -> str:
-        """Remove padding after closing quotes, which a strict reader would refuse."""
-        if '"' not in text or self.separator == " ":
-            return text
-        return re.sub(rf'"(?<!"") +(?=[{re.escape(self.separator)}\n])', '"', text)
+            begin, end, at, breaks, problem = _cut_cell(layout, text, at, size)
+            if problem:
+                return rows, done, line, above, problem
+            begin, end = _trimmed(text, begin, end)
+            out.begins[np.uint64(cell)], out.ends[np.uint64(cell)] = begin, end
+            cell += 1
+            filled = cell if end > begin else filled
+            lines += breaks
+            if byte_at(text, at) == NEWLINE:
+                break
+            at += layout.separator_bytes
+        if filled > first and not _is_header(layout, out, first, filled - first):
+            out.widths[rows], out.lines[rows], out.starts[rows + 1] = filled - first, line, cell
+            rows, first = rows + 1, cell
+        elif filled > first and above:
+            above, rows, first = False, 0, out.starts[0]
+        done, line = at + 1, line + lines
+    return rows, done, line, above, _FINE
 
 
-def flag(cell: str) -> int:
-    """Return 1 or 0 for a cell of a 0/1 table, in any of its usual spellings, and -1 for any other cell."""
-    word = cell.strip().lower()
-    if word in _SET or word in _UNSET:
-        return int(word in _SET)
-    try:
-        return {0.0: 0, 1.0: 1}.get(float(word.replace(",", ".")), -1)
-    except ValueError:
-        return -1
-
-
-def trimmed(row: Row) -> Row:
-    """Return a row without the space around its cells and the empty cells at its end."""
-    cells = list(map(str.strip, row))
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
-
-
-def sample_rows(text: str, separator: str) -> list[Row]:
-    """Return the first rows that are not blank, trimmed."""
-    rows: list[Row] = []
-    with suppress(csv.Error):  # The reader proper will say where.
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        rows.extend(islice(filter(None, map(trimmed, reader)), _SAMPLE_ROWS))
-    return rows
-
-
-def separator_shares(sample: str) -> dict[str, float]:
-    """Return, for each common separator, the share of the lines that hold it outside quotes."""
-    lines = [line for line in _QUOTED.sub("q", sample).split("\n") if line.strip()]
-    return {mark: sum(mark in line.strip() for line in lines) / max(1, len(lines)) for mark in SEPARATORS}
-
-
-def likeliest_separator(source: Source) -> str:
-    """Return the separator that the file's name implies, unless another is on many more of its lines."""
-    usual = "\t" if extension(source.path) == ".tsv" else ","
-    shares = separator_shares(source.sample)
-    commonest = max(shares, key=shares.__getitem__)
-    if shares["\t"] == shares[commonest] > 0:  # Names hold commas far more often than tabs.
-        return "\t"
-    return commonest if shares[commonest] > max(shares[usual], _SEPARATED_SHARE) else usual
-
-
-def _chosen_separator(source: Source) -> str | None:
-    text = source.options.separator
-    if text is None:
-        return None
-    separator = _SPELLED.get(text.lower(), text)
-    if len(separator) != 1 or separator in '"\r\n\0':
-        raise InputError(f"--separator {quoted(text)}: give one character other than a quote, or 'tab' or 'space'")
-    return separator
+@leaf
+def _cut_lists(text: Bytes, begins: Longs, ends: Longs, part_begins: Longs, part_ends: Longs, starts: Longs) -> None:
+    size = 0
+    for row in range(len(begins)):
+        begin = begins[row]
+        for at in range(begin, ends[row] + 1):
+            byte = byte_at(text, at)
+            if at == ends[row] or byte == _COMMA or byte == _SEMICOLON or byte == _BAR:
+                part_begins[size], part_ends[size] = _trimmed(text, begin, at)
+                size += 1
+                begin = at + 1
+        starts[row + 1] = size

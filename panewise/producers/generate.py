@@ -13,7 +13,7 @@ from panewise.arrays import Bytes, Floats, Longs, starts_of
 from panewise.baskets import Baskets
 from panewise.errors import InputError
 from panewise.jit import leaf
-from panewise.producers.batches import back_to_back, joined
+from panewise.producers.batches import joined, of_spans
 
 DRIFT_PERIOD = 10_000
 """`drift` is the share of the items that is replaced in this many transactions."""
@@ -115,7 +115,7 @@ def _numbered(rows: Longs, numbers: Longs, most: int) -> Baskets:
     text = np.empty(len(numbers) * len(str(numbers.max())), np.uint8)
     bounds = np.zeros(len(numbers) + 1, np.int64)
     _spell(numbers, text, bounds)
-    return back_to_back(text[: bounds[-1]], bounds, starts_of(np.bincount(keys >> bits)))
+    return of_spans(text[: bounds[-1]], bounds[:-1], bounds[1:], starts_of(np.bincount(keys >> bits)))
 
 
 @leaf

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import chain, pairwise
 
 from panewise.producers.batches import quoted
-from panewise.producers.cells import Row, flag
+from panewise.producers.dialect import Row, flag
 
 _SUFFIX = r"(?:\(s\))?[\s_.-]*(?:id|no|nr|num|number|key|code|name|description|list|#)?\.?"
 _BASKET_WORDS = "id|transactions?|trans|txn|tx|tid|baskets?|orders?|invoice|receipt|bill|cart|ticket|session|visit"

@@ -9,7 +9,7 @@ from collections import Counter
 from itertools import chain, groupby, islice
 
 from panewise.errors import InputError
-from panewise.producers.cells import Row, Table, flag, sample_rows, separator_shares
+from panewise.producers.dialect import Row, Table, flag, sample_rows, separator_shares
 from panewise.producers.fimi import remark_pattern
 from panewise.producers.headers import (
     BASKET_HEADING,
