@@ -1,4 +1,4 @@
-"""The event decoder: what each record means, and that its batch paths agree with its plain rules."""
+"""The event decoder: what each record means, and that its kernels agree with its plain rules."""
 
 import json
 import random
@@ -29,6 +29,21 @@ def outcomes(values, **options):
         found[index] = reason
     assert decoded.filtered == found.count(None) - values.count(None)
     return found
+
+
+def plain_outcomes(values, **options):
+    """Return what `outcomes` should, by the plain rules alone."""
+    rules, globs = Rules(EventOptions(**options)), options.get("exclude", ())
+
+    def plainly(value):
+        try:
+            names = None if value is None else rules.transaction(value)
+        except BadRecord as reason:
+            assert str(reason).isprintable()
+            return str(reason)
+        return None if names is None else {n for n in names if not any(fnmatchcase(n, glob) for glob in globs)}
+
+    return list(map(plainly, values))
 
 
 def outcome(value, **options):
@@ -243,10 +258,13 @@ def test_common_events_never_reach_the_plain_rules(monkeypatch):
     assert outcomes(values) == [{"a", "1", "2"}, {"é"}, {"true"}, None]
     values = [PREFIX + b'{"m": {"a": 1}, "l": [{"s": "x"}, {}]}', PREFIX + b'{"v": "y"}']
     assert outcomes(values, items=("m", "v", "l[*].s")) == [{"a=1", "x"}, {"v=y"}]
+    values = [b'{"t": "a", "x": {"y": [{"z": [1e9, "\\n"]}]}, "l": [{"s": 2.50}]}', b'{"t": "b", "l": [{"s": [[]]}]}']
+    assert outcomes(values, items=("l[*].s",), where=("t=a",)) == [{"2.5"}, None]
 
 
 SCALARS = ["a", "b", "", "é", 'q"', "x\\", "\n", "7", "]", 7, 7.0, 0, -1, 2.5, 1e15, 2**63, 2**64, True, False, None]
 JUNK = [bytes([byte]) for byte in b'[]{}",:\\ \n\t\x00\xff\xc3-0.e1tn'] + [b"null", b"true", b".0", b'"items"', b""]
+RESPELLED = [(b'"b"', b'"a"'), (b'"itemz"', b'"items"'), (b'"a"', b'"\\u0061"'), (b'"a"', b'"%s"' % (b"long" * 20))]
 
 
 def random_json(rng, depth):
@@ -263,6 +281,8 @@ def random_value(rng):
     extra = {"a": random_json(rng, 1), "items": flat, "itemz": random_json(rng, 1)}
     event = rng.choice([flat, {"items": flat}, extra, random_json(rng, 3), {"a": random_json(rng, 3), "b": flat}])
     value = bytearray(json.dumps(event, ensure_ascii=rng.random() < 0.3, indent=rng.choice([None, None, 1])).encode())
+    if rng.random() < 0.2:
+        value = value.replace(*rng.choice(RESPELLED))
     for _ in range(rng.choice([0, 0, 0, 1, 1, 3])):
         at = rng.randrange(len(value) + 1)
         value[at : at + rng.randrange(3)] = rng.choice(JUNK)
@@ -280,25 +300,69 @@ def random_value(rng):
         {"items": ("a[*].b", "[*]", "a.a[*][*]")},
         {"where": ("b=7", "b=a")},
         {"items": ("b",), "where": ("a.a=true",)},
+        {"items": ("a", "$.a", "a.a", "b[*]", "b[*].a")},
+        {"items": ("a", "b[*]"), "where": ("a[*]=7.0", "a[*]=null", "a[*]=[]", "b=a", "b=é", "b={}", "b=2.50")},
+        {"where": ("items=7", "items=", "$.items=a", "$.items=-1")},
     ],
     ids=str,
 )
 def test_fuzzed_batches_agree_with_the_plain_rules(options):
     rng = random.Random(str(options))
-    rules = Rules(EventOptions(**options))
-
-    def plainly(value):
-        try:
-            names = None if value is None else rules.transaction(value)
-        except BadRecord as reason:
-            assert str(reason).isprintable()
-            return str(reason)
-        globs = options.get("exclude", ())
-        return None if names is None else {n for n in names if not any(fnmatchcase(n, glob) for glob in globs)}
-
     for _ in range(150):
         values = [random_value(rng) for _ in range(rng.choice([1, 2, 10, 150]))]
-        assert outcomes(values, **options) == list(map(plainly, values))
+        assert outcomes(values, **options) == plain_outcomes(values, **options)
     baskets = Decoder(EventOptions(**options)).decode(values).baskets
     assert [array.dtype for array in baskets] == [np.uint8, np.int64, np.int64, np.int32, np.int64]
     assert all(array.flags.writeable and array.flags.c_contiguous for array in baskets)
+
+
+def random_number(rng):
+    def digits():
+        return "".join(
+            rng.choices(
+                rng.choice(["0123456789", "0001", "9"]),
+                k=rng.choice([0, 1, 1, 2, 5, 7, 8, 14, 15, 16, 18, 19, 20, 33, 400]),
+            )
+        )
+
+    fraction = rng.choice(["", "." + digits(), "." + digits()])
+    exponent = rng.choice([""] * 9 + ["e", "E+", "e-"])
+    return (
+        rng.choice(["", "-"]) + rng.choice(["0", digits()]) + fraction + (exponent and exponent + digits())
+    ).encode()
+
+
+def random_string(rng):
+    def piece():
+        point = rng.choice([0, 0x1F, 0x7F, 0x80, 0x7FF, 0x800, 0xD7FF, 0xD800, 0xDBFF, 0xDC00, 0xDFFF, 0xE000, 0xFFFF])
+        return rng.choice(
+            [
+                b"x" * rng.randrange(40),
+                rng.choice([b"\\u%04x", b"\\u%04X", b"\\ud83c\\u%04x", b"\\u%x"]) % point,
+                chr(rng.choice([point, 0x10000, 0x10FFFF])).encode(errors="surrogatepass"),
+                b"\\" + bytes([rng.choice(b'"\\/bfnrtux0')]),
+                bytes(
+                    [
+                        rng.choice(b"\x80\xc0\xc1\xc2\xe0\xed\xf0\xf4\xf5\xf8"),
+                        *rng.choices(b"\x80\x8f\x90\x9f\xa0\xbf", k=rng.randrange(4)),
+                    ]
+                ),
+            ]
+        )
+
+    return b'"%s"' % b"".join(piece() for _ in range(rng.randrange(4)))
+
+
+@pytest.mark.parametrize("token", [random_number, random_string])
+@pytest.mark.parametrize("form", [b"[%s]", b'{"other":[{"deep":%s}],"items":[1]}'])
+def test_fuzzed_tokens_agree_with_the_plain_rules(token, form):
+    rng = random.Random(0)
+    values = [form % token(rng) for _ in range(20_000)]
+    assert outcomes(values) == plain_outcomes(values)
+
+
+def test_events_beyond_the_kernel_agree_with_the_plain_rules():
+    deep = [b'{"a":{"k":1},"b":%s}' % (b"[" * depth + b"]" * depth) for depth in (126, 127, 128, 129, 1023, 1025)]
+    keys = [b",".join(b'"%d":%d' % (key, key) for key in range(count)) for count in (1023, 1024, 1025)]
+    values = deep + [b'{"a":{%s%s}}' % (pairs, again) for pairs in keys for again in (b"", b',"0":1')]
+    assert outcomes(values, items=("a",)) == plain_outcomes(values, items=("a",))

@@ -2,18 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
-from itertools import chain, islice
-from operator import itemgetter
+from itertools import islice
 from typing import Any
-
-import orjson
 
 from panewise.errors import InputError
 from panewise.producers.batches import quoted
 
-MISSING = orjson.Fragment(b"")
-"""What a path gives in an event that lacks it. It is written out as nothing."""
+MISSING = object()
+"""What a path gives in an event that lacks it."""
 
 _STEP = re.compile(r"""\.?\[\*\]|\.?\["([^"]*)"\]|\.?\['([^']*)'\]|\.([^.\[\]]+)""")
 _PLAIN_KEY = re.compile(r"[\w@$:/ -]{1,40}")
@@ -49,26 +45,6 @@ class EventPath:
         if not values and not met_empty_list:
             return MISSING
         return values if self.spreads else values[0]
-
-    def column(self, events: list[Any]) -> list[Any]:
-        """Return `find` of each event. No Python code runs for an event that has the whole path."""
-        values: Iterator[Any] = iter(events)
-        spread = False
-        for key in self.steps:
-            step: Any = list.__iter__ if key is None else itemgetter(key)
-            values = map(partial(map, step) if spread else step, values)
-            if spread and key is None:
-                values = map(chain.from_iterable, values)
-            spread |= key is None
-        if spread:
-            values = map(list, values)
-        found: list[Any] = []
-        while len(found) < len(events):
-            try:
-                found.extend(values)
-            except (KeyError, TypeError):
-                found.append(self.find(events[len(found)]))
-        return found
 
 
 def fields_of(event: Any) -> str:

@@ -1,13 +1,12 @@
 """What one record means: a transaction, a record that is filtered out, or a bad record and why.
 
-These are the whole rules. The decoder's batch paths take only the records on which they are sure to agree.
+These are the whole rules. The decoder's kernels take only the records on which they are sure to agree.
 """
 
 import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from operator import and_
 from typing import Any
 
 import orjson
@@ -17,10 +16,11 @@ from panewise.producers.batches import quoted, within_limits
 from panewise.worker.events import EventOptions
 from panewise.worker.events_paths import MISSING, EventPath, fields_of
 
-CONTAINERS = frozenset({dict, list})
 JSON_OPENINGS = (b'{"', b'["')
+PREFIX_BYTES = 5
+"""Schema Registry's prefix is a zero byte and a 4-byte schema id."""
 
-_PREFIX_BYTES = 5
+_CONTAINERS = (dict, list)
 _EXACT_FLOATS = 2.0**53
 _BINARY = re.compile(rb"[\x00-\x08\x0e-\x1f]")
 _AVRO_MARKS = (b"Obj\x01", b"\xc3\x01")
@@ -37,26 +37,24 @@ class Condition:
     """The `--where` options on one path. An event passes if the path holds any of their values."""
 
     def __init__(self, path: str, values: list[str]) -> None:
-        self._path = EventPath(path, "--where")
-        self._texts = frozenset(values)
-        self._others = set(values)
+        self.path = EventPath(path, "--where")
+        self.texts = frozenset(values)
+        self.others = set(values)
+        """The names that a value other than a string may have: `7.0` stands for the number 7 too."""
         for value in values:
             with suppress(orjson.JSONDecodeError, BadRecord):
                 if type(number := orjson.loads(value)) is float:
-                    self._others.add(_name(number))
+                    self.others.add(_name(number))
 
-    def test(self, events: list[Any]) -> list[bool]:
-        """Return whether each event passes."""
-        texts = self._texts
-        return [value in texts if type(value) is str else self._holds(value) for value in self._path.column(events)]
-
-    def _holds(self, found: Any) -> bool:
+    def holds(self, event: Any) -> bool:
+        """Tell whether an event passes."""
+        found = self.path.find(event)
         for value in found if type(found) is list else (found,):
             with suppress(BadRecord):
                 if type(value) is str:
-                    if value in self._texts:
+                    if value in self.texts:
                         return True
-                elif value is not MISSING and ("null" if value is None else _name(value)) in self._others:
+                elif value is not MISSING and ("null" if value is None else _name(value)) in self.others:
                     return True
         return False
 
@@ -79,19 +77,12 @@ class Rules:
             wanted.setdefault(match[1], []).append(match[2])
         self.conditions = [Condition(path, values) for path, values in wanted.items()]
 
-    def selected(self, events: list[Any]) -> list[bool]:
-        """Return whether each event meets all the conditions, of which there must be one."""
-        passed = self.conditions[0].test(events)
-        for condition in self.conditions[1:]:
-            passed = list(map(and_, passed, condition.test(events)))
-        return passed
-
     def transaction(self, value: bytes) -> list[str] | None:
         """Return a record's distinct items, or None if it is filtered out. Raise `BadRecord` for anything else."""
         if self.text:
             return within_limits(_words(value), BadRecord)
         event = _parse(value)
-        if self.conditions and not self.selected([event])[0]:
+        if not all(condition.holds(event) for condition in self.conditions):
             return None
         return within_limits(self._picked(event) if self.paths else _listed(event), BadRecord)
 
@@ -106,9 +97,8 @@ class Rules:
                     yield from _items(value, "" if path.spreads else label, event)
 
 
-def without_prefix(value: bytes) -> bytes:
-    """Remove Schema Registry's prefix, a zero byte and a 4-byte schema id, if there is one."""
-    return value[_PREFIX_BYTES:] if len(value) > _PREFIX_BYTES and not value[0] else value
+def _without_prefix(value: bytes) -> bytes:
+    return value[PREFIX_BYTES:] if len(value) > PREFIX_BYTES and not value[0] else value
 
 
 def is_text(value: bytes) -> bool:
@@ -128,7 +118,7 @@ def _words(value: bytes) -> Iterator[str]:
 
 
 def _parse(value: bytes) -> Any:
-    body = without_prefix(value)
+    body = _without_prefix(value)
     try:
         event = orjson.loads(body)
     except orjson.JSONDecodeError as error:
@@ -137,16 +127,16 @@ def _parse(value: bytes) -> Any:
             raise BadRecord(_binary_reason(value)) from None
         advice = "" if opens_as_json or not body.strip() else "; for items between spaces, use --value-format text"
         raise BadRecord(f"not JSON: {error.msg} at character {error.pos}{advice}") from None
-    if type(event) not in CONTAINERS:
+    if type(event) not in _CONTAINERS:
         raise BadRecord("a single JSON value, not an object or an array")
     return event
 
 
 def _binary_reason(value: bytes) -> str:
-    body = without_prefix(value)
+    body = _without_prefix(value)
     if len(body) < len(value):
         likely, other = ("Protobuf", "Avro") if body.startswith(_PROTOBUF_OPENINGS) else ("Avro", "Protobuf")
-        schema = int.from_bytes(value[1:_PREFIX_BYTES])
+        schema = int.from_bytes(value[1:PREFIX_BYTES])
         kind = f"{likely} (or possibly {other}) with Schema Registry's prefix, schema id {schema}"
     elif value.startswith(_AVRO_MARKS):
         kind = "Avro"
@@ -170,7 +160,7 @@ def _items(found: Any, label: str, event: Any) -> Iterator[str]:
     else:
         labelled = [("", value) for value in found] if type(found) is list else [(label, found)]
     for prefix, value in labelled:
-        if type(value) in CONTAINERS:
+        if type(value) in _CONTAINERS:
             raise BadRecord(
                 "a list or an object where an item should be; reach into it with --items; "
                 f"the event's fields are: {fields_of(event)}"

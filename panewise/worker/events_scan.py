@@ -1,223 +1,214 @@
-"""A kernel that cuts flat JSON into item names, with no Python object for an item.
+"""A kernel that follows the routes through JSON events and cuts out their items, with no Python object for a value.
 
-It takes a strict subset of JSON: a single value, or a list or an object of them, where a value is a string without
-escapes, a 64-bit integer, `true`, `false` or `null`. It flags all else, and so never has to say what is wrong.
+It checks all of each record. It is unsure of any that is bad, and of a few oddities, such as a key given twice.
 """
 
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
-from panewise.arrays import Bytes, Flags, Longs, starts_of
+from panewise.arrays import Bytes, Longs, Words, starts_of
 from panewise.baskets import MAX_ITEM_BYTES, MAX_ITEMS, Baskets
 from panewise.jit import inner, leaf
-from panewise.producers.batches import back_to_back, copy_bytes
+from panewise.producers.batches import of_spans
+from panewise.producers.scanning import STRIDE, byte_at, copy_span, hash_of, same_bytes
+from panewise.worker.events_routes import (
+    AMBIGUOUS,
+    BEGIN,
+    CHILDREN,
+    ELEMENT,
+    END,
+    FINDS,
+    FINDS_EMPTY_LIST,
+    FINDS_LIST,
+    FOR_STRINGS,
+    ITEM,
+    KEYED,
+    LABEL,
+    NOWHERE,
+    ROLE,
+    ROOT,
+    SINGLE,
+    STOP,
+    TARGET,
+    TESTED,
+    TESTED_WHOLE,
+    TESTS,
+    Routes,
+)
+from panewise.worker.events_rules import PREFIX_BYTES
+from panewise.worker.events_tokens import QUOTE, UNSURE, cut_bare, cut_string, skip_space
 
-_QUOTE, _BACKSLASH, _COMMA, _COLON, _EQUALS, _MINUS, _POINT, _ZERO, _NINE = b'"\\,:=-.09'
-_LIST, _OBJECT, _SPACE, _TAB, _NEWLINE, _RETURN = b"[{ \t\n\r"
-_TO_CLOSING = 2
-"""In ASCII, each closing bracket is two past its opening one."""
-_ITEMS_KEY, _TRUE, _FALSE, _NULL = (int.from_bytes(word) for word in (b'"items"', b"true", b"false", b"null"))
-_INTEGER_CHARACTERS, _FLOAT_DIGITS = 19, 15
-"""Any number of up to this length is kept exactly by the JSON parser."""
-_WANTED = cast(bool, np.True_)
-"""A literal True would compile its callee a second time."""
-_ODD = -1
-"""In place of a position or a length: the text is outside the subset."""
+FILTERED = -2
 
-
-class Scan(NamedTuple):
-    """One transaction a cell. An odd cell's is empty."""
-
-    baskets: Baskets
-    odd: Flags
-
-
-def scan_events(data: bytes, bounds: Longs, valid_utf8: bool) -> Scan:
-    """Cut unparsed records: `[...]`, or `{"items": [...]}` with any other fields that are flat too."""
-    return _scan(data, bounds[:-1], bounds[1:], b"", True, 0xFF if valid_utf8 else 0x7F)
-
-
-def scan_values(data: bytes, begins: Longs, ends: Longs, label: bytes) -> Scan:
-    """Cut values that orjson wrote. An object gives `key=value` names, and `label` precedes a single value."""
-    return _scan(data, begins, ends, label, False, 0xFF)
+_COMMA, _COLON, _EQUALS, _LIST, _LIST_END, _OBJECT, _OBJECT_END, _NULL = b",:=[]{}n"
+_MAX_DEPTH = 128
+_MAX_KEYS = 1024
+"""In an object whose values are items."""
 
 
 class _Work(NamedTuple):
     """What the kernels share. Name `i` is written to `out[bounds[i]:bounds[i + 1]]`."""
 
     text: Bytes
-    highest: int
-    """The highest byte that a string may hold."""
-    label: Bytes
     out: Bytes
     bounds: Longs
+    stack: Longs
+    """By depth: the node of the enclosing list or object, and where it opens."""
+    visited: Longs
+    """By node: where in the text its key was last seen."""
+    met: Longs
+    """By condition: where the last record that met it ends."""
+    keys: Words
+    """The hashes of the keys so far, in an object whose values are items."""
 
 
-def _scan(data: bytes, begins: Longs, ends: Longs, label: bytes, events: bool, highest: int) -> Scan:
-    out = np.empty(len(data) + len(label) * len(begins) + 1, np.uint8)
-    bounds = np.empty(len(data) // 2 + len(begins) + 1, np.int64)
-    lengths = np.empty(len(begins), np.int64)
-    text, prefix = np.frombuffer(data, np.uint8), np.frombuffer(label, np.uint8)
-    names = _cut_cells(_Work(text, highest, prefix, out, bounds), begins, ends, events, lengths)
-    starts = starts_of(np.maximum(lengths, 0))
-    return Scan(back_to_back(out[: bounds[names]], bounds[: names + 1], starts), lengths == _ODD)
-
-
-@inner
-def _skip_space(text: Bytes, at: int, end: int) -> int:
-    while at < end:
-        byte = text[np.uint64(at)]
-        if byte > _SPACE or not (byte == _SPACE or byte == _NEWLINE or byte == _TAB or byte == _RETURN):
-            break
-        at += 1
-    return at
-
-
-@inner
-def _packed(text: Bytes, at: int, stop: int, end: int) -> int:
-    """Return a few bytes as one number, or 0 if they pass `end`."""
-    word = 0
-    if stop <= end:
-        for index in range(at, stop):
-            word = word << 8 | text[index]
-    return word
+def scan_events(values: list[bytes], routes: Routes) -> tuple[Baskets, Longs]:
+    """Return the transactions that the kernel is sure of, and for each value its length, FILTERED or UNSURE."""
+    text = np.frombuffer(b"\0".join([*values, bytes(STRIDE)]), np.uint8)
+    lengths = np.fromiter(map(len, values), np.int64, len(values))
+    # A name is no longer than its JSON but for its label, and a record uses each label at most once.
+    out = np.empty(len(text) + len(routes.text) * len(values), np.uint8)
+    bounds = np.empty(len(text) // 2, np.int64)
+    visited, met = np.zeros(len(routes.nodes), np.int64), np.zeros(routes.conditions, np.int64)
+    work = _Work(text, out, bounds, np.empty((_MAX_DEPTH, 2), np.int64), visited, met, np.empty(_MAX_KEYS, np.uint64))
+    names = _cut_records(work, routes, lengths)
+    starts = starts_of(lengths[lengths >= 0])
+    return of_spans(out[: bounds[names]], bounds[:names], bounds[1 : names + 1], starts), lengths
 
 
 @inner
-def _skip_digits(text: Bytes, at: int, end: int) -> int:
-    while at < end and _ZERO <= text[np.uint64(at)] <= _NINE:
-        at += 1
-    return at
+def _is_word(routes: Routes, word: int, out: Bytes, begin: int, end: int) -> bool:
+    return same_bytes(out, begin, end, routes.text, routes.words[word, BEGIN], routes.words[word, END])
 
 
 @inner
-def _cut_value(work: _Work, at: int, end: int, size: int, wanted: bool) -> tuple[int, int]:
-    """Write the name of the value at `at` after `size` bytes. Return where the next token is, and the new size.
-
-    A fraction is odd if it is `wanted` as an item, since it has many spellings.
-    """
-    text, out = work.text, work.out
-    if at >= end:
-        return _ODD, size
-    first = text[at]
-    if first == _QUOTE:
-        for index in range(at + 1, end):
-            byte = text[np.uint64(index)]
-            if byte == _QUOTE:
-                return _skip_space(text, index + 1, end), size
-            if byte < _SPACE or byte == _BACKSLASH or byte > work.highest:
-                break
-            out[np.uint64(size)] = byte
-            size += 1
-        return _ODD, size
-    digits = at + (first == _MINUS)
-    after = stop = _skip_digits(text, digits, end)
-    if stop > digits:
-        if stop - at > _INTEGER_CHARACTERS or (text[digits] == _ZERO and stop - digits > 1):
-            return _ODD, size
-        if stop < end and text[stop] == _POINT:
-            after = _skip_digits(text, stop + 1, end)
-            whole = after == stop + 2 and text[stop + 1] == _ZERO and stop - digits <= _FLOAT_DIGITS
-            if after == stop + 1 or (wanted and not whole):
-                return _ODD, size
-        if text[digits] == _ZERO:
-            at = digits
-    else:
-        word = _packed(text, at, at + 4, end)
-        after = stop = at + (4 if word == _TRUE or word == _NULL else 5)
-        if word == _NULL:
-            at = stop
-        elif word != _TRUE and _packed(text, at, stop, end) != _FALSE:
-            return _ODD, size
-    return _skip_space(text, after, end), copy_bytes(text, at, stop, out, size)
+def _child(routes: Routes, parent: int, out: Bytes, begin: int, end: int) -> int:
+    """Return the node that a key leads to."""
+    for word in range(routes.nodes[parent, CHILDREN], routes.nodes[parent, TESTS]):
+        if _is_word(routes, word, out, begin, end):
+            return int(routes.words[word, TARGET])
+    return NOWHERE
 
 
 @inner
-def _cut_key(work: _Work, at: int, end: int, size: int) -> tuple[int, int]:
-    """Write the key at `at` as `key=`. Return where its value is, and the new size."""
-    if at < end and work.text[at] == _QUOTE:
-        at, size = _cut_value(work, at, end, size, _WANTED)
-        if at != _ODD and at < end and work.text[at] == _COLON:
-            work.out[size] = _EQUALS
-            return _skip_space(work.text, at + 1, end), size + 1
-    return _ODD, size
+def _is_new_key(work: _Work, keys: int, begin: int, end: int) -> bool:
+    """Add a key to the `keys` that its object has had, and tell whether it surely differs from them."""
+    if keys >= _MAX_KEYS:
+        return False
+    work.keys[keys] = hashed = hash_of(work.out, begin, end, end - begin)
+    new = True
+    for other in range(keys):
+        new &= work.keys[other] != hashed
+    return new
 
 
 @inner
-def _cut_flat(work: _Work, at: int, end: int, names: int, wanted: bool) -> tuple[int, int]:
-    """Add the names in a list, an object or a single value. Return where the next token is, and the new count."""
-    text, bounds = work.text, work.bounds
-    if at >= end:
-        return _ODD, names
-    opening = text[at]
-    single = opening != _LIST and opening != _OBJECT
-    if not single:
-        at = _skip_space(text, at + 1, end)
-        if at < end and text[at] == opening + _TO_CLOSING:
-            return _skip_space(text, at + 1, end), names
+def _test(work: _Work, routes: Routes, node: int, is_string: bool, begin: int, end: int, record: int) -> int:
+    """Return how many more of a record's conditions this value meets."""
+    more = 0
+    for word in range(routes.nodes[node, TESTS], routes.nodes[node, STOP]):
+        if _is_word(routes, word, work.out, begin, end) and routes.words[word, FOR_STRINGS] >= is_string:
+            condition = routes.words[word, TARGET]
+            more += work.met[condition] != record
+            work.met[condition] = record
+    return more
+
+
+@inner
+def _cut_record(work: _Work, routes: Routes, at: int, end: int, first_name: int) -> int:
+    """Add the names in the event from `at` to `end`. Return how many there are, FILTERED or UNSURE."""
+    text, out, bounds, nodes = work.text, work.out, work.bounds, routes.nodes
+    names, size = first_name, bounds[first_name]
+    depth = met = keys = closing = opened = 0
+    node, parent = ROOT, NOWHERE
+    found = spoiled = False  # A missing path or a doubtful item matters only if the event passes its conditions.
     while True:
-        size = bounds[names]
-        if single:
-            size = copy_bytes(work.label, bounds[0], len(work.label), work.out, size)
-        elif opening == _OBJECT:
-            at, size = _cut_key(work, at, end, size)
-            if at == _ODD:
-                break
-        at, name_end = _cut_value(work, at, end, size, wanted)
-        if at == _ODD or name_end - bounds[names] > MAX_ITEM_BYTES:
-            break
-        if wanted and name_end > size:
-            names += 1
-            bounds[names] = name_end
-        if single:
-            return at, names
-        if at < end and text[at] == opening + _TO_CLOSING:
-            return _skip_space(text, at + 1, end), names
-        if at == end or text[at] != _COMMA:
-            break
-        at = _skip_space(text, at + 1, end)
-    return _ODD, names
+        # 1. The next value's node, and the key or the label that its name would begin with.
+        at = skip_space(text, at)
+        begin, keyed = size, False
+        if closing == _OBJECT_END:
+            if byte_at(text, at) != QUOTE:
+                return UNSURE
+            at, key_end = cut_string(text, at, out, size)
+            if at == UNSURE:
+                return UNSURE
+            at = skip_space(text, at)
+            if byte_at(text, at) != _COLON:
+                return UNSURE
+            node = _child(routes, parent, out, size, key_end)
+            if node != NOWHERE and work.visited[node] > opened:
+                return UNSURE
+            work.visited[node] = at
+            at = skip_space(text, at + 1)
+            if nodes[parent, ROLE] & KEYED:
+                spoiled |= not _is_new_key(work, keys, size, key_end)
+                out[key_end] = _EQUALS
+                begin, keyed, keys = key_end + 1, True, keys + 1
+        elif depth:
+            node = nodes[parent, ELEMENT]
+        role, opening = nodes[node, ROLE], byte_at(text, at)
+        found |= role & FINDS != 0
 
+        # 2. The value itself, or the opening of a list or an object.
+        if opening == _LIST or opening == _OBJECT:
+            if depth == _MAX_DEPTH or role & (TESTED_WHOLE if opening == _LIST else TESTED):
+                return UNSURE
+            spoiled |= keyed or role & SINGLE != 0
+            work.stack[depth, 0], work.stack[depth, 1] = parent, opened
+            depth, parent, opened, keys = depth + 1, node, at, 0
+            closing = _LIST_END if opening == _LIST else _OBJECT_END
+            at = skip_space(text, at + 1)
+            found |= opening == _LIST and role & FINDS_LIST != 0
+            if byte_at(text, at) != closing:
+                continue
+            found |= opening == _LIST and role & FINDS_EMPTY_LIST != 0
+        else:
+            if role & ITEM and not keyed:
+                label = routes.words[nodes[node, LABEL]]
+                begin = copy_span(routes.text, label[BEGIN], label[END], out, size)
+            at, stop = cut_string(text, at, out, begin) if opening == QUOTE else cut_bare(text, at, out, begin)
+            if at == UNSURE or not depth:
+                return UNSURE
+            if role & TESTED:
+                if stop == UNSURE:
+                    return UNSURE
+                met += _test(work, routes, node, opening == QUOTE, begin, stop, end)
+            if keyed or role & ITEM:
+                ambiguous = role & (ITEM if keyed else AMBIGUOUS) != 0
+                spoiled |= ambiguous or stop == UNSURE or stop - size > MAX_ITEM_BYTES
+                if stop > begin and opening != _NULL:
+                    names += 1
+                    bounds[names] = size = stop
+            at = skip_space(text, at)
 
-@inner
-def _cut_event(work: _Work, at: int, end: int, names: int) -> tuple[int, int]:
-    """Add the names in the `items` list of the object at `at`. Return where the next token is, and the new count."""
-    text = work.text
-    found = False
-    while True:
-        at = _skip_space(text, at + 1, end)
-        wanted = _packed(text, at, at + 7, end) == _ITEMS_KEY
-        at, _ = _cut_key(work, at, end, work.bounds[names])
-        if at == _ODD or at == end or (wanted and (found or text[at] != _LIST)):
-            break
-        found |= wanted
-        at, names = _cut_flat(work, at, end, names, wanted)
-        if at == _ODD or at == end:
-            break
-        if found and text[at] == _OBJECT + _TO_CLOSING:
-            return _skip_space(text, at + 1, end), names
-        if text[at] != _COMMA:
-            break
-    return _ODD, names
+        # 3. Any closing brackets, and then a comma or the end.
+        while byte_at(text, at) == closing:
+            at = skip_space(text, at + 1)
+            depth -= 1
+            if not depth:
+                if at != end:
+                    return UNSURE
+                if met < routes.conditions:
+                    return FILTERED
+                return names - first_name if found and not spoiled and names - first_name <= MAX_ITEMS else UNSURE
+            parent, opened = work.stack[depth, 0], work.stack[depth, 1]
+            closing = _LIST_END if byte_at(text, opened) == _LIST else _OBJECT_END
+        if byte_at(text, at) != _COMMA:
+            return UNSURE
+        at += 1
 
 
 @leaf
-def _cut_cells(work: _Work, begins: Longs, ends: Longs, events: bool, lengths: Longs) -> int:
-    """Write how many names each cell has to `lengths`, and return how many there are in all."""
+def _cut_records(work: _Work, routes: Routes, lengths: Longs) -> int:
+    """Replace each record's length in bytes with what `_cut_record` gives, and return the number of names."""
     work.bounds[0] = 0
     names: int = work.bounds[0]  # A literal 0 would compile each callee a second time.
-    for cell in range(len(begins)):
-        end = ends[cell]
-        at = _skip_space(work.text, begins[cell], end)
-        lengths[cell] = _ODD
-        if at == end:
-            continue
-        if events and work.text[at] != _LIST:
-            at, count = _cut_event(work, at, end, names) if work.text[at] == _OBJECT else (_ODD, names)
-        else:
-            at, count = _cut_flat(work, at, end, names, _WANTED)
-        if at == end and count - names <= MAX_ITEMS:
-            lengths[cell] = count - names
-            names = count
+    at = 0
+    for record in range(len(lengths)):
+        end = at + lengths[record]
+        prefixed = lengths[record] > PREFIX_BYTES and not byte_at(work.text, at)
+        lengths[record] = _cut_record(work, routes, at + PREFIX_BYTES * prefixed, end, names)
+        names += max(lengths[record], 0)
+        at = end + 1
     return names

@@ -9,6 +9,7 @@ import numpy as np
 
 from panewise.baskets import Baskets
 from panewise.producers.options import FileOptions
+from panewise.worker.advice import limit_advice
 from panewise.worker.cli.process import DONE, LIMITED, emit, say
 from panewise.worker.encode import Result
 from panewise.worker.events import EventOptions
@@ -39,7 +40,7 @@ def mine_file(path: str, layout: FileOptions, events: EventOptions, settings: Se
         itemsets += result.size
         limited += result.header["limited"]
         if result.header["limited"] and limited == 1:
-            say(_limit_advice(result, settings))
+            say(limit_advice(result.header["window"], result.header["min_count"], settings.query))
     if limited > 1:
         say(f"{limited:,} of {windows:,} windows were limited")
     if windows and not itemsets and not limited:
@@ -65,17 +66,6 @@ def _results(pipeline: Pipeline, batches: Iterable[Baskets], sliding: bool) -> I
     if rows and not sliding:
         pipeline.slide()
         yield pipeline.result(0)
-
-
-def _limit_advice(result: Result, settings: Settings) -> str:
-    header, query = result.header, settings.query
-    fewer = "--kind closed, --max-length or --top-k" if query.kind == "all" else "--max-length or --top-k"
-    listed = "itemsets or rules" if query.rules else "itemsets"
-    return (
-        f"window {header['window']} holds more than {query.max_itemsets:,} {listed}, "
-        f"so it was limited to a minimum count of {header['min_count']:,}: "
-        f"raise --min-support or --max-itemsets, or ask for fewer with {fewer}"
-    )
 
 
 def _shortfall(name: str, pipeline: Pipeline, settings: Settings, windows: int) -> str | None:
