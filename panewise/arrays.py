@@ -1,7 +1,6 @@
 """Names for the array types that kernels take. Every array is C-contiguous."""
 
-from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +11,6 @@ Ints = NDArray[np.int32]
 Longs = NDArray[np.int64]
 Words = NDArray[np.uint64]
 Floats = NDArray[np.float64]
-
-unsigned = cast(Callable[[int], int], np.uint32)
-"""Marks an index in a kernel as not negative, which spares the check for one that counts from the end."""
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 

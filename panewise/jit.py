@@ -2,6 +2,8 @@
 
 numba notices an edit to a kernel's own file only, so a caller would keep the old code of a callee in another
 file. Each module's cache folder is therefore named by a hash of its source and of all that it imports from here.
+
+In every kernel, a computed array index must not be negative: see `indexing`.
 """
 
 import hashlib
@@ -17,6 +19,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.runtime.nrt import rtsys
+
+from panewise.indexing import Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -40,7 +44,7 @@ def leaf(function: Function) -> Function:
 def inner(function: Function) -> Function:
     """Compile a `leaf` that only kernels call. It is inlined there, and needs no Python entry point."""
     options = {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, _numba.njit(**options)(function))
+    return cast(Function, _numba.njit(pipeline_class=Compiler, **options)(function))
 
 
 class _Cache(FunctionCache):
@@ -52,7 +56,7 @@ class _Cache(FunctionCache):
 
 
 def _compiled(function: Function, **options: bool) -> Function:
-    dispatcher = _numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
+    dispatcher = _numba.njit(pipeline_class=Compiler, nogil=True, no_cfunc_wrapper=True, **options)(function)
     config = _numba.config
     chosen = config.CACHE_DIR
     home = chosen or Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "panewise")

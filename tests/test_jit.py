@@ -33,7 +33,7 @@ def python(*arguments, cwd=None, **variables):
 def project(tmp_path):
     package = tmp_path / "panewise"
     package.mkdir()
-    for name in "__init__.py", "jit.py":
+    for name in "__init__.py", "indexing.py", "jit.py":
         shutil.copy(Path(panewise.__file__).with_name(name), package)
     (package / "callee.py").write_text(CALLEE.format(1))
     (package / "caller.py").write_text(CALLER)
@@ -48,6 +48,18 @@ def test_an_edited_callee_is_never_served_from_the_cache(project, tmp_path):
 
 def test_kernels_run_where_no_cache_can_be_written(project):
     assert [project("panewise/jit.py/cache"), project("panewise/jit.py/cache")] == ["1 0", "1 0"]
+
+
+def test_a_computed_index_is_unsigned_and_a_constant_one_may_count_from_the_end():
+    script = """
+import numba, numpy, pytest
+from panewise.indexing import Compiler
+read = numba.njit(lambda a, i: a[i, i] + a[-1, 0] + a[i][-1] + a[i, -3], pipeline_class=Compiler, boundscheck=True)
+assert read(numpy.arange(9).reshape(3, 3), 1) == 4 + 6 + 5 + 3
+with pytest.raises(IndexError):
+    read(numpy.arange(9).reshape(3, 3), -1)
+"""
+    python("-c", script)
 
 
 def test_warming_up_loads_one_form_of_each_usual_kernel_and_a_second_process_compiles_nothing():

@@ -10,13 +10,11 @@ expiring pane alone; only the others need the whole window.
 
 from typing import NamedTuple
 
-import numpy as np
-
-from panewise.arrays import Ints, Longs, Words, unsigned
+from panewise.arrays import Ints, Longs, Words
 from panewise.jit import inner
 from panewise.miners.harvest import ALL, BAR, FREQUENT, KIND, MAX_LENGTH, MAXIMAL, MIN_LENGTH, Harvest, keep
 from panewise.miners.pairs import bit
-from panewise.vectors import ONE, count_both, count_change, intersect, prefetch
+from panewise.vectors import count_both, count_change, intersect, prefetch
 
 ITEM, SLOT, ROW, KEY, COUNT, BEFORE, NOW = range(7)
 """Columns of Work.siblings. BEFORE is the item's list in the last memo; NOW is its own entry in the new one."""
@@ -90,12 +88,12 @@ def _candidates(work: Work, links: Words, own: int, start: int, stop: int) -> in
     """List the siblings that sibling `own` is linked with, or all where one is untracked. Return their number."""
     siblings, slot, size = work.siblings, work.siblings[own, SLOT], 0
     while start < stop:
-        other = siblings[unsigned(start), SLOT]
-        work.candidates[unsigned(size)] = start
+        other = siblings[start, SLOT]
+        work.candidates[size] = start
         if slot | other < 0:
             size += start != own
         else:
-            size += links[unsigned(slot), unsigned(other >> 6)] & bit(other) != 0
+            size += links[slot, other >> 6] & bit(other) != 0
         start += 1
     return size
 
@@ -121,12 +119,12 @@ def search_tree(
     kind, words = state[KIND], rows.shape[1]
     depth = 0
     while depth >= 0:
-        level = levels[unsigned(depth)]
+        level = levels[depth]
         if level[CURSOR] == level[FIRST_LATER]:
             depth -= 1
             continue
         level[CURSOR] -= 1
-        i = unsigned(level[CURSOR])
+        i = level[CURSOR]
         count = siblings[i, COUNT]
         if count < state[BAR]:
             continue
@@ -134,25 +132,25 @@ def search_tree(
         frequent = state[FREQUENT] if kind == MAXIMAL else state[BAR]
         length = prefix + depth + 1
         base[length - 1] = siblings[i, ITEM]
-        slot, known, extra = siblings[i, SLOT], np.uint64(siblings[i, BEFORE]), level[EXTRAS]
+        slot, known, extra = siblings[i, SLOT], siblings[i, BEFORE], level[EXTRAS]
 
         # Earlier siblings are not searched from here. They only show that an itemset is not closed or not maximal.
         begin = end = first_later = level[END]
         start = level[BEGIN] if kind != ALL else i + 1 if length < state[MAX_LENGTH] else begin
         candidates = _candidates(work, links, i, start, begin)
-        changed = carry.change_rows[unsigned(depth)]
+        changed = carry.change_rows[depth]
         if known and candidates:
-            own = carry.changes[unsigned(slot)]
-            intersect(changed, carry.change_rows[unsigned(depth - 1)] if depth else own, own)
+            own = carry.changes[slot]
+            intersect(changed, carry.change_rows[depth - 1] if depth else own, own)
         noting = noted > 0 and siblings[i, NOW] > 0 and noted + begin - start < len(now)
         first_note = noted
         covered = False
         for c in range(candidates):
-            j = unsigned(work.candidates[c])
-            other = unsigned(siblings[j, SLOT])
+            j = work.candidates[c]
+            other = siblings[j, SLOT]
             key = siblings[j, KEY]
             while before[known, MEMO_KEY] < key:
-                known += ONE
+                known += 1
             remembered = before[known, MEMO_KEY] == key
             if not depth:
                 joint = siblings[j, COUNT]
@@ -162,13 +160,13 @@ def search_tree(
                 filled = _fill_rows(work, rows, filled, depth)
                 joint = count_both(work.window_rows[depth, :words], rows[siblings[j, ROW]])
             if noting:
-                note = now[unsigned(noted)]
+                note = now[noted]
                 note[MEMO_KEY], note[MEMO_COUNT], note[MEMO_LIST] = key, joint, 0
                 noted += 1
             if joint < frequent:
                 continue
             if joint < count:
-                new = siblings[unsigned(end)]
+                new = siblings[end]
                 new[ITEM], new[SLOT], new[ROW] = siblings[j, ITEM], siblings[j, SLOT], siblings[j, ROW]
                 new[KEY], new[COUNT] = key, joint
                 prefetch(before, before[known, MEMO_LIST] * before.shape[1])

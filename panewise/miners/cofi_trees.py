@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panewise.arrays import Ints, Longs, Words, unsigned
+from panewise.arrays import Ints, Longs, Words
 from panewise.jit import inner, leaf
 from panewise.miners.cofi_search import (
     BEFORE,
@@ -65,11 +65,11 @@ def _list_bits(row: Words, out: Ints) -> int:
     for first in range(0, len(row), 64):
         filled = filled_words(row, first, min(first + 64, len(row)))
         while filled:
-            w = unsigned(first + lowest_bit(filled))
+            w = first + lowest_bit(filled)
             filled &= filled - ONE
             word = row[w]
             while word:
-                out[unsigned(count)] = 64 * w + lowest_bit(word)
+                out[count] = 64 * w + lowest_bit(word)
                 word &= word - ONE
                 count += 1
     return count
@@ -79,13 +79,13 @@ def _list_bits(row: Words, out: Ints) -> int:
 def _partners_by_index(forest: Forest, tables: Tables, root: int, frequent: int, lowest_key: int) -> int:
     slot, linked, later, found = tables.slots[root], forest.positions, 0, 0
     for i in range(_list_bits(tables.links[slot], linked)):
-        other = unsigned(linked[i])
-        linked[unsigned(later)] = other
-        later += forest.keys[unsigned(tables.owners[other])] >= lowest_key
+        other = linked[i]
+        linked[later] = other
+        later += forest.keys[tables.owners[other]] >= lowest_key
     for i in range(later):
-        item, at = unsigned(tables.owners[unsigned(linked[i])]), cell(slot, linked[i])
+        item, at = tables.owners[linked[i]], cell(slot, linked[i])
         joint = tables.pairs[at] if forest.counts[root] < 256 else count_at(tables, at)
-        forest.joint[item], forest.partners[unsigned(found)] = joint * (joint >= frequent), item
+        forest.joint[item], forest.partners[found] = joint * (joint >= frequent), item
         found += joint >= frequent
     forest.joint[root], forest.partners[found] = forest.counts[root], root
     return found + 1

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panewise.arrays import Flags, Ints, Longs, starts_of, unsigned
+from panewise.arrays import Flags, Ints, Longs, starts_of
 from panewise.jit import inner, leaf
 from panewise.miners.harvest import (
     BAR,
@@ -94,7 +94,7 @@ def list_itemsets(harvest: Harvest, ranks: Ints, named: int) -> Itemsets | Packe
 @leaf
 def _mark(items: Ints, used: Flags) -> None:
     for i in range(len(items)):
-        used[unsigned(items[i])] = True
+        used[items[i]] = True
 
 
 @inner
@@ -115,7 +115,7 @@ def _count_members(families: Ints, lengths: _Lengths, by_length: Longs) -> None:
         family = families[f]
         first, stop = _length_range(family, lengths)
         if family[SIZE] == family[BASE] and first < stop:
-            by_length[unsigned(first)] += 1
+            by_length[first] += 1
             continue
         for length in range(first, stop):
             by_length[length] += min(choose(family[SIZE] - family[BASE], length - family[BASE]), lengths.most_each)
@@ -126,20 +126,20 @@ def _key(families: Ints, items: Ints, ranks: Ints, keys: Ints, starts: Longs) ->
     """Key the items of each family by their ranks, the optional ones after the base."""
     starts[-1] = len(items)
     for i in range(len(items)):
-        keys[i] = ranks[unsigned(items[i])]
+        keys[i] = ranks[items[i]]
     for f in range(len(families)):
         starts[f], fixed = families[f, START], families[f, BASE]
         while fixed < families[f, SIZE]:
-            keys[unsigned(starts[f] + fixed)] += _OPTIONAL
+            keys[starts[f] + fixed] += _OPTIONAL
             fixed += 1
 
 
 @inner
 def _claim(cursors: Longs, length: int, count: int, out: Itemsets) -> int:
     """Take the next place for an itemset of some length, and return where its items go."""
-    s, at = cursors[0, unsigned(length)], cursors[1, unsigned(length)]
-    cursors[0, unsigned(length)], cursors[1, unsigned(length)] = s + 1, at + length
-    out.starts[unsigned(s)], out.counts[unsigned(s)] = at, count
+    s, at = cursors[0, length], cursors[1, length]
+    cursors[0, length], cursors[1, length] = s + 1, at + length
+    out.starts[s], out.counts[s] = at, count
     return int(at)
 
 
@@ -162,9 +162,9 @@ def _expand(families: Ints, keys: Ints, lengths: _Lengths, cursors: Longs, out: 
                 b, p = start, 0
                 picks[chosen] = start
                 for i in range(length):
-                    own = keys[np.uint64(b)] if b < start + fixed else _OPTIONAL
-                    picked = keys[unsigned(picks[p])] ^ _OPTIONAL
-                    out.items[np.uint64(at + i)] = min(own, picked)
+                    own = keys[b] if b < start + fixed else _OPTIONAL
+                    picked = keys[picks[p]] ^ _OPTIONAL
+                    out.items[at + i] = min(own, picked)
                     b, p = b + (own < picked), p + (own >= picked)
                 p = chosen - 1
                 while p >= 0 and picks[p] == stop - chosen + p:
@@ -182,14 +182,14 @@ def _distribute(source: Ints, target: Ints, digits: Ints, places: Ints) -> None:
     for d in range(len(places)):
         places[d] = 0
     for i in range(len(source)):
-        places[unsigned(digits[i] + 1)] += 1
+        places[digits[i] + 1] += 1
     total = 0
     for d in range(len(places)):
         total += places[d]
         places[d] = total
     for i in range(len(source)):
-        digit = unsigned(digits[i])
-        target[unsigned(places[digit])] = source[i]
+        digit = digits[i]
+        target[places[digit]] = source[i]
         places[digit] += 1
 
 
@@ -223,13 +223,13 @@ def _sort(
         for column in range(length - 1, -1, -1):
             source, own = orders[~column & 1, first:stop], items[starts[first] + column :]
             for i in range(len(source)):
-                digits[i] = own[np.uint64((source[i] - first) * length)]
+                digits[i] = own[(source[i] - first) * length]
             _distribute(source, orders[column & 1, first:stop], digits, places[: named + 1])
     result = shift = 0
     while span >> shift:
         source = orders[result]
         for i in range(len(source)):
-            digits[i] = (highest - counts[unsigned(source[i])]) >> shift & (1 << _DIGIT_BITS) - 1
+            digits[i] = (highest - counts[source[i]]) >> shift & (1 << _DIGIT_BITS) - 1
         result ^= 1
         _distribute(source, orders[result], digits, places[: min(span >> shift, (1 << _DIGIT_BITS) - 1) + 2])
         shift += _DIGIT_BITS
@@ -240,7 +240,7 @@ def _sort(
 def _reorder(itemsets: Itemsets, order: Ints, out: Itemsets) -> None:
     end = 0
     for i in range(len(order)):
-        s = unsigned(order[i])
+        s = order[i]
         start, size = itemsets.starts[s], itemsets.starts[s + 1] - itemsets.starts[s]
         copy_run(out.items, end, itemsets.items, start, size)
         end += size

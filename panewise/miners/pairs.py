@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panewise.arrays import Bytes, Flags, Ints, Longs, Words, unsigned
+from panewise.arrays import Bytes, Flags, Ints, Longs, Words
 from panewise.jit import inner, leaf
 from panewise.miners.miner import Pane
 from panewise.miners.runs import pair_run
@@ -51,7 +51,7 @@ def cell(a: int, b: int) -> int:
 @inner
 def count_at(tables: Tables, at: int) -> int:
     """Return the count in a cell."""
-    return int(tables.carries[np.uint64(at)] * 256 + tables.pairs[np.uint64(at)])
+    return int(tables.carries[at] * 256 + tables.pairs[at])
 
 
 @inner
@@ -59,7 +59,7 @@ def _add(tables: Tables, at: int, change: int, floor: int) -> bool:
     """Change the count in a cell, and return whether it has crossed the floor."""
     before = count_at(tables, at)
     after = before + change
-    tables.pairs[np.uint64(at)], tables.carries[np.uint64(at)] = after & 255, after >> 8
+    tables.pairs[at], tables.carries[at] = after & 255, after >> 8
     return (before < floor) != (after < floor)
 
 
@@ -83,8 +83,8 @@ def select(pane: Pane, slots: Ints, out: Selection) -> int:
     for t in range(len(pane.starts) - 1):
         begin = end
         for i in range(pane.starts[t], pane.starts[t + 1]):
-            slot = slots[unsigned(pane.items[np.uint64(i)])]
-            out.slots[np.uint64(end)] = slot
+            slot = slots[pane.items[i]]
+            out.slots[end] = slot
             end += slot != UNTRACKED
         out.starts[t + 1] = end
         pairs += (end - begin) * (end - begin - 1) >> 1
@@ -102,7 +102,7 @@ def flip(rows: Words, selection: Selection, positions: Longs, origin: int) -> No
         position -= ring * (position >= ring)
         word, mask = np.uint64(position >> 6), bit(position)
         for i in range(starts[t], starts[t + 1]):
-            rows[unsigned(slots[np.uint64(i)]), word] ^= mask
+            rows[slots[i], word] ^= mask
 
 
 @inner
@@ -112,7 +112,7 @@ def _change_cells(tables: Tables, cells: Ints, size: int, sign: int, floor: int)
     wrapping, crossing = (255, floor - 1 & 255) if sign > 0 else (0, floor & 255)
     for i in range(size):
         prefetch(pairs, cells[i + _AHEAD])
-        at = unsigned(cells[i])
+        at = cells[i]
         if (pairs[at] != wrapping) & (pairs[at] != crossing):
             pairs[at] += sign
         elif _add(tables, at, sign, floor):
@@ -134,7 +134,7 @@ def count_listed(tables: Tables, own: Selection, others: Selection, sign: int, f
             if size + end - i + more > len(cells) - _AHEAD:
                 _change_cells(tables, cells, size, sign, floor)
                 size = 0
-            slot = own.slots[np.uint64(i)]
+            slot = own.slots[i]
             pair_run(cells, size, own.slots, i + 1, end - i - 1, slot)
             size += end - i - 1
             pair_run(cells, size, others.slots, first, more, slot)

@@ -84,7 +84,7 @@ def _is_rest(candidate: Ints, own: Ints, without: int) -> bool:
         return False
     differs = 0
     for i in range(len(candidate)):
-        differs |= candidate[i] ^ own[np.uint64(i + (i >= without))]
+        differs |= candidate[i] ^ own[i + (i >= without)]
     return differs == 0
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from panewise.arrays import Flags, Ints, Longs, unsigned
+from panewise.arrays import Flags, Ints, Longs
 from panewise.jit import leaf
 from panewise.miners.miner import Pane
 from panewise.miners.pairs import UNTRACKED
@@ -44,15 +44,15 @@ class Sightings:
 def _note(pane: Pane, own: Longs, slots: Ints, with_slot: bool, items: Ints, numbers: Ints, size: int) -> int:
     for t in range(len(own)):
         for i in range(pane.starts[t], pane.starts[t + 1]):
-            item = pane.items[np.uint64(i)]
-            items[np.uint64(size)], numbers[np.uint64(size)] = item, own[t]
-            size += (slots[unsigned(item)] != UNTRACKED) == with_slot
+            item = pane.items[i]
+            items[size], numbers[size] = item, own[t]
+            size += (slots[item] != UNTRACKED) == with_slot
     return size
 
 
 @leaf
 def _take(items: Ints, numbers: Ints, slots: Ints, oldest: int, found: Flags) -> None:
     for i in range(len(items)):
-        if slots[unsigned(items[i])] != UNTRACKED and numbers[i] >= oldest:
+        if slots[items[i]] != UNTRACKED and numbers[i] >= oldest:
             found[numbers[i] - oldest] = True
             numbers[i] = _TAKEN

@@ -1,6 +1,6 @@
 """Sorts for kernels that may not allocate."""
 
-from panewise.arrays import Ints, Longs, unsigned
+from panewise.arrays import Ints, Longs
 from panewise.jit import inner, leaf
 from panewise.miners.runs import rank_run
 
@@ -39,4 +39,4 @@ def sort_runs(values: Ints, keys: Ints, starts: Longs, out: Ints, scratch: Ints)
         for i in range(begin, end):
             scratch[out[i]] = i
     for i in range(len(values)):
-        out[unsigned(scratch[i])] = values[i]
+        out[scratch[i]] = values[i]

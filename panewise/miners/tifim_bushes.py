@@ -153,9 +153,9 @@ def _tally(items: Ints, tally: Ints, distinct: Ints) -> int:
     """Count `items`, list each once in `distinct`, and return how many those are."""
     size = 0
     for item in items:
-        distinct[np.uint64(size)] = item
-        size += tally[np.uint32(item)] == 0
-        tally[np.uint32(item)] += 1
+        distinct[size] = item
+        size += tally[item] == 0
+        tally[item] += 1
     return size
 
 
@@ -254,14 +254,14 @@ def _attach(table: Table, arrival: _Arrival, done: int, position: int, max_bytes
             items[ends[row]] = item
             ends[row] += 1
             for partner in items[starts[row] : ends[row]]:
-                partners[np.uint64(pairs)], children[np.uint64(pairs)] = partner, (first_child + row) & WRAP
+                partners[pairs], children[pairs] = partner, (first_child + row) & WRAP
                 pairs += 1
         met = distinct[: _tally(partners[:pairs], tally, distinct)]
         for partner in met:
             tally[partner] = _open_segment(table, partner, item, tally[partner])
         for pair in range(pairs):
-            partner = np.uint32(partners[pair])
-            log[np.uint32(tally[partner])] = children[pair]
+            partner = partners[pair]
+            log[tally[partner]] = children[pair]
             tally[partner] += 1
         for partner in met:
             tally[partner] = 0

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panewise.arrays import Ints, Longs, unsigned
+from panewise.arrays import Ints, Longs
 from panewise.jit import inner, leaf
 from panewise.miners.miner import Pane
 from panewise.miners.runs import LANES, copy_run, first_difference
@@ -114,7 +114,7 @@ def place(tree: Tree, items: Ints, keys: Ints, keep_places: bool) -> None:
     """
     places, counts, last = tree.places, tree.counts, tree.state[LAST_PLACE]
     for i in range(len(items)):
-        item = unsigned(items[i])
+        item = items[i]
         if not (places[item] if keep_places else counts[item]):
             last += 1
             places[item] = last
@@ -175,22 +175,22 @@ def delete(tree: Tree, pane: Pane, tails: Ints) -> None:
     """Remove the transactions of one row of the tail pointer table (Algorithm 1)."""
     nodes, counts = tree.nodes, tree.counts
     for i in range(len(pane.items)):
-        counts[unsigned(pane.items[i])] -= 1
+        counts[pane.items[i]] -= 1
     for t in range(len(tails)):
-        soon = unsigned(tails[min(t + _AHEAD, len(tails) - 1)])
+        soon = tails[min(t + _AHEAD, len(tails) - 1)]
         prefetch(tree.buckets, _home(tree, soon))
-        node = unsigned(tails[t])
+        node = tails[t]
         nodes[node, TAIL] -= 1
         while nodes[node, BRANCH] == VIRTUAL:
             if not nodes[node, TAIL]:
                 _free(tree, node)
-            node = unsigned(nodes[node, PARENT])
+            node = nodes[node, PARENT]
             nodes[node, TAIL] -= 1
         while node != ROOT and not nodes[node, TAIL] | nodes[node, CHILDREN]:
             _unlink(tree, node)
             tree.state[LABELS_LIVE] -= nodes[node, DEPTH] - nodes[node, BRANCH]
             _free(tree, node)
-            node = unsigned(nodes[node, PARENT])
+            node = nodes[node, PARENT]
             nodes[node, CHILDREN] -= 1
 
 
@@ -199,7 +199,7 @@ def measure(tree: Tree, tails: Ints, starts: Longs) -> None:
     """Store where each transaction starts if they are laid end to end."""
     starts[0] = end = 0
     for t in range(len(tails)):
-        end += tree.nodes[unsigned(tails[t]), DEPTH]
+        end += tree.nodes[tails[t], DEPTH]
         starts[t + 1] = end
 
 
@@ -208,17 +208,17 @@ def read(tree: Tree, tails: Ints, pane: Pane) -> None:
     """Fill in the transactions that end at `tails`, walking up from each."""
     nodes, labels = tree.nodes, tree.labels
     for t in range(len(tails)):
-        soon = unsigned(tails[min(t + _AHEAD, len(tails) - 1)])
+        soon = tails[min(t + _AHEAD, len(tails) - 1)]
         prefetch(labels, nodes[soon, START])
         prefetch(nodes, nodes[soon, PARENT] * COLUMNS)
-        node, begin = unsigned(tails[t]), pane.starts[t]
+        node, begin = tails[t], pane.starts[t]
         depth = nodes[node, DEPTH]
         while node != ROOT:
             branch = nodes[node, BRANCH]
             if branch != VIRTUAL:
                 copy_run(pane.items, begin + branch, labels, nodes[node, START], depth - branch)
                 depth = branch
-            node = unsigned(nodes[node, PARENT])
+            node = nodes[node, PARENT]
 
 
 @leaf

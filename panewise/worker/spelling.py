@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import orjson
 
-from panewise.arrays import Bytes, Floats, Longs, unsigned
+from panewise.arrays import Bytes, Floats, Longs
 from panewise.jit import inner, leaf
 from panewise.miners.itemsets import LENGTH_BITS, Itemsets, Packed, new_itemsets
 from panewise.miners.rules import Rules
-from panewise.vectors import CHUNK, ONE, copy_chunk, lowest_bit
+from panewise.vectors import CHUNK, copy_chunk, lowest_bit
 from panewise.worker.vocabulary import Names
 
 _COMMA, _ZERO = b",0"
@@ -110,8 +110,7 @@ def _put_bytes(out: Bytes, at: int, text: Bytes, begin: int, size: int) -> int:
 
 @inner
 def _put(out: Bytes, at: int, names: Names, index: int) -> int:
-    own = unsigned(index)
-    return _put_bytes(out, at, names.text, names.starts[own], names.starts[own + ONE] - names.starts[own])
+    return _put_bytes(out, at, names.text, names.starts[index], names.starts[index + 1] - names.starts[index])
 
 
 @inner
@@ -152,7 +151,7 @@ def _phrase(listed: Packed, names: Names, out: Itemsets, phrases: Names) -> None
     for s in range(len(listed.keys)):
         held = ~listed.keys[s] << np.uint64(64 - named)
         while end < (s + 1) * width:
-            out.items[np.uint64(end)] = 256 * (end - s * width) + np.int64(held >> np.uint64(56))
+            out.items[end] = 256 * (end - s * width) + np.int64(held >> np.uint64(56))
             held <<= np.uint64(8)
             end += 1
         out.starts[s + 1] = end
@@ -169,7 +168,7 @@ def _measure(itemsets: Itemsets, sizes: Longs, frame: int, out: Longs) -> None:
             digits, lowest = digits - 1, lowest // 10
         at = starts[s]
         while at < starts[s + 1]:
-            out[s + 1] = end = end + sizes[unsigned(items[np.uint64(at)])]
+            out[s + 1] = end = end + sizes[items[at]]
             at += 1
         out[s + 1] = end = end + frame + digits
 
@@ -184,7 +183,7 @@ def _write_itemsets(itemsets: Itemsets, names: Names, frame: Names, separator: i
             tail_size = _put(tail, _put_count(tail, _put(tail, 0, frame, _MIDDLE), tail_count), frame, _CLOSING)
         at = _put(out, at, frame, _OPENING)
         for i in range(starts[s], starts[s + 1]):
-            at = _put(out, at, names, items[np.uint64(i)])
+            at = _put(out, at, names, items[i])
         at = _put_bytes(out, at - separator, tail, 0, tail_size)
     return at
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panewise.arrays import Bytes, Flags, Ints, Longs, grown, starts_of, unsigned
+from panewise.arrays import Bytes, Flags, Ints, Longs, grown, starts_of
 from panewise.baskets import MAX_ITEM_BYTES, Baskets
 from panewise.jit import inner, leaf
 from panewise.miners.miner import Pane
@@ -175,16 +175,16 @@ def _take(table: _Table, baskets: Baskets, ids: Ints, first: int, out: Pane) -> 
         names = baskets.items[baskets.starts[t] : baskets.starts[t + 1]]
         size = CHUNK
         for i in range(len(names) if state[TEXT_END] + CHUNK + MAX_ITEM_BYTES * len(names) > len(table.text) else 0):
-            size += baskets.ends[unsigned(names[i])] - baskets.begins[unsigned(names[i])]
+            size += baskets.ends[names[i]] - baskets.begins[names[i]]
         if state[LIVE] + len(names) >= len(uses) or state[TEXT_END] + size > len(table.text):
             return t
         state[TRANSACTIONS] += 1
         number = state[TRANSACTIONS]
         for i in range(len(names)):
-            name = unsigned(names[i])
+            name = names[i]
             if not ids[name]:
                 ids[name] = _intern(table, baskets.text, baskets.begins[name], baskets.ends[name])
-            item = unsigned(ids[name])
+            item = ids[name]
             if last_seen[item] != number:
                 last_seen[item] = number
                 uses[item] += 1
@@ -198,7 +198,7 @@ def _take(table: _Table, baskets: Baskets, ids: Ints, first: int, out: Pane) -> 
 def _release(table: _Table, items: Ints) -> None:
     state, entries, uses = table.state, table.entries, table.uses
     for i in range(len(items)):
-        item = unsigned(items[i])
+        item = items[i]
         uses[item] -= 1
         if uses[item]:
             continue
@@ -234,8 +234,8 @@ def _copy_names(table: _Table, ids: Longs, out: Names) -> None:
 def _precedes(table: _Table, a: int, b: int) -> bool:
     """UTF-8 bytes sort as their code points do."""
     entries, text = table.entries, table.text
-    if entries[unsigned(a), HEAD] != entries[unsigned(b), HEAD]:
-        return bool(entries[unsigned(a), HEAD] < entries[unsigned(b), HEAD])
+    if entries[a, HEAD] != entries[b, HEAD]:
+        return bool(entries[a, HEAD] < entries[b, HEAD])
     for i in range(min(entries[a, LENGTH], entries[b, LENGTH])):
         if text[entries[a, BEGIN] + i] != text[entries[b, BEGIN] + i]:
             return bool(text[entries[a, BEGIN] + i] < text[entries[b, BEGIN] + i])
