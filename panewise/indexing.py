@@ -20,8 +20,8 @@ def _unsigned(index: Any) -> Any:
 
 
 def _has_negative_constant(state: Any, index: Any) -> bool:
-    parts = [part for value in state.func_ir._definitions[index.name] for part in getattr(value, "items", ())]
-    return any(getattr(state.typemap[part.name], "literal_value", 0) < 0 for part in parts)
+    tuples = [value for value in state.func_ir._definitions[index.name] if getattr(value, "op", None) == "build_tuple"]
+    return any(getattr(state.typemap[part.name], "literal_value", 0) < 0 for value in tuples for part in value.items)
 
 
 class _UnsignedIndices(_machinery.FunctionPass):  # type: ignore[misc]
