@@ -10,11 +10,11 @@ from panewise.arrays import Longs
 from panewise.baskets import Baskets
 from panewise.worker.events_decoder import Decoder
 from panewise.worker.metrics import Metrics
-from panewise.worker.pipeline import OFFSET, PARTITION, TIME
+from panewise.worker.pipeline import OFFSET
 from panewise.worker.service.dead_letters import dead_letter, log_bad_records
 from panewise.worker.service.forwarded import GAP, MalformedError, unpack
 from panewise.worker.service.outputs import Sink
-from panewise.worker.service.reader import Run, times_of, values_of
+from panewise.worker.service.reader import Run, values_of
 from panewise.worker.service.stage import Records
 
 _NO_BASKETS = Baskets.of([])
@@ -65,10 +65,7 @@ class Decoding:
     def events(self, run: Run, reread: bool) -> Iterator[Batch]:
         """Decode a run of the input topic."""
         if run.messages:
-            origins = np.empty((len(run.messages), 3), np.int64)
-            origins[:, PARTITION], origins[:, OFFSET] = run.partition.number, run.offsets
-            origins[:, TIME] = times_of(run.messages)
-            yield self.batch(run.messages, origins, reread)._replace(end=run.end)
+            yield self.batch(run.messages, run.origins(), reread)._replace(end=run.end)
         else:
             yield Batch(run.end)
 

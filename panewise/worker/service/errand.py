@@ -4,7 +4,9 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from queue import SimpleQueue
 from typing import Generic, TypeVar
+from weakref import finalize
 
 Answer = TypeVar("Answer")
 
@@ -15,8 +17,11 @@ class Errand(Generic[Answer]):
     def __init__(self, name: str) -> None:
         self.began = 0.0
         """When the latest call was started."""
-        self._name = name
         self._future: Future[Answer] | None = None
+        self._calls: SimpleQueue[tuple[Callable[[], Answer], Future[Answer]] | None] = SimpleQueue()
+        # One thread for all the calls allocates from one heap, whose pages are then already mapped.
+        threading.Thread(target=_serve, args=[self._calls], name=name, daemon=True).start()
+        finalize(self, self._calls.put, None)
 
     @property
     def out(self) -> bool:
@@ -29,16 +34,8 @@ class Errand(Generic[Answer]):
 
     def start(self, call: Callable[[], Answer]) -> None:
         """Make the call."""
-        future: Future[Answer] = Future()
-
-        def run() -> None:
-            try:
-                future.set_result(call())
-            except BaseException as error:
-                future.set_exception(error)
-
-        self.began, self._future = time.monotonic(), future
-        threading.Thread(target=run, name=self._name, daemon=True).start()
+        self.began, self._future = time.monotonic(), Future()
+        self._calls.put((call, self._future))
 
     def collect(self, seconds: float = 0) -> Answer | None:
         """Return what the call returned, or raise what it raised, once. Return None if it is not over in `seconds`."""
@@ -47,3 +44,13 @@ class Errand(Generic[Answer]):
             return None
         self._future = None
         return future.result()
+
+
+def _serve(calls: SimpleQueue[tuple[Callable[[], Answer], Future[Answer]] | None]) -> None:
+    while errand := calls.get():
+        call, future = errand
+        try:
+            future.set_result(call())
+        except BaseException as error:
+            future.set_exception(error)
+        del errand, call, future

@@ -9,12 +9,12 @@ from confluent_kafka import Message
 from panewise.arrays import Longs
 from panewise.cluster import Partition
 from panewise.worker.metrics import Metrics
-from panewise.worker.pipeline import OFFSET, PARTITION, TIME
+from panewise.worker.pipeline import OFFSET, TIME
 from panewise.worker.service.checkpoint import Checkpoint, Mark
 from panewise.worker.service.decoding import Batch, Decoding
 from panewise.worker.service.forwarded import GAP, RESTART, Forwarded, pack, signal
 from panewise.worker.service.outputs import Sink
-from panewise.worker.service.reader import Run, picked, times_of
+from panewise.worker.service.reader import Run, picked
 from panewise.worker.service.recovery import Found, Plan
 from panewise.worker.service.stage import MAX_UNSENT_BYTES, Records, Stage
 
@@ -53,9 +53,7 @@ class _Queue:
         self.end, self.at_end, self.heard = run.end, run.at_end, time.monotonic()
         if not run.messages:
             return
-        origins = np.empty((len(run.messages), 3), np.int64)
-        origins[:, PARTITION], origins[:, OFFSET] = run.partition.number, run.offsets
-        origins[:, TIME] = times_of(run.messages)
+        origins = run.origins()
         turns = np.minimum.accumulate(origins[::-1, TIME].clip(0, int(time.time() * 1000)))[::-1]
         size = self.bytes_each * len(self.messages) + sum(map(len, run.messages)) + _MESSAGE_BYTES * len(turns)
         self.messages += run.messages

@@ -17,8 +17,8 @@ from panewise.worker.service.window import Window, WindowSetup
 
 READ_SECONDS = 0.01
 SLOW_BYTES = 12 << 20
-"""Past this backlog the loop waits a little for the mining thread, which is far cheaper than a pause."""
-SLOW_SECONDS = 0.05
+SLOW_SECONDS = 0.025
+"""Past that backlog the loop reads only this often, which is far cheaper than a pause."""
 PAUSE_BYTES = 96 << 20
 """Past this backlog, the partitions that hold more than their share of it are paused."""
 
@@ -44,6 +44,9 @@ class Lanes:
         self.mining = MiningThread()
         self._options, self._merge, self._decoding, self._setup = options, outputs.merge, decoding, setup
         self._readers = {topic: Reader(options.cluster, topic, options.group) for topic in options.sources}
+        self._flowing: list[Window] = []
+        """The windows whose partitions are not paused."""
+        self._last_read = 0.0
 
     @property
     def stages(self) -> list[Stage]:
@@ -105,7 +108,11 @@ class Lanes:
         self._readers[partition.topic].start(partition.number, plan.checkpoint.start.offset)
 
     def read(self) -> bool:
-        """Read one batch of each topic into the stages. Return whether there were records."""
+        """Read one batch of each topic into the stages. Return whether there were records, or may have been."""
+        self.mining.wake()
+        if not self.mining.wait_for(self._has_room, READ_SECONDS) and time.monotonic() < self._last_read + SLOW_SECONDS:
+            return True
+        self._last_read = time.monotonic()
         any_records = False
         for topic, reader in self._readers.items():
             for run in reader.read(READ_SECONDS if topic == self._options.input else 0):
@@ -123,7 +130,7 @@ class Lanes:
         """Keep the backlog bounded, at the expense of the partitions that cause it."""
         backlogs = {key: lane.stage.backlog(key) for key, lane in self.owned.items() if lane.stage}
         share, excess = PAUSE_BYTES // max(1, len(backlogs)), sum(backlogs.values()) - PAUSE_BYTES
-        flowing = []
+        self._flowing = []
         for partition, backlog in backlogs.items():
             reader, stage = self._readers[partition.topic], self.owned[partition].stage
             if backlog > share and excess > 0:
@@ -131,11 +138,13 @@ class Lanes:
             elif backlog < share // 2:
                 reader.resume(partition.number)
             if isinstance(stage, Window) and not reader.cursors[partition.number].paused:
-                flowing.append(stage)
-        self.mining.wait_for(lambda: sum(each.backlog(each.partition) for each in flowing) < SLOW_BYTES, SLOW_SECONDS)
+                self._flowing.append(stage)
 
     def close(self) -> None:
         """End the mining thread and release the clients."""
         self.mining.close(0)
         for reader in self._readers.values():
             reader.close()
+
+    def _has_room(self) -> bool:
+        return sum(window.backlog(window.partition) for window in self._flowing) < SLOW_BYTES

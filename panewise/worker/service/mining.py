@@ -41,10 +41,10 @@ class MiningThread:
         with self._changed:
             self._changed.notify_all()
 
-    def wait_for(self, condition: Callable[[], bool], seconds: float) -> None:
-        """Block until the thread has made `condition` true, or for `seconds`."""
+    def wait_for(self, condition: Callable[[], bool], seconds: float) -> bool:
+        """Return whether `condition` is true, or the thread makes it so within `seconds`."""
         with self._changed:
-            self._changed.wait_for(condition, seconds)
+            return self._changed.wait_for(condition, seconds)
 
     def close(self, seconds: float) -> None:
         """End the thread, giving the slide that is under way `seconds` to finish."""

@@ -5,6 +5,7 @@ The reader belongs to no group. A rebalance therefore neither interrupts a batch
 
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import filterfalse
 from operator import itemgetter
@@ -14,10 +15,12 @@ import numpy as np
 from confluent_kafka import KafkaError, Message, TopicPartition
 
 from panewise.arrays import Longs
-from panewise.cluster import Cluster, Partition
+from panewise.cluster import CLIENT_ERRORS, Cluster, Partition
 from panewise.errors import ServiceError
+from panewise.worker.pipeline import OFFSET, PARTITION, TIME
 
-BATCH_RECORDS = 8192
+BATCH_RECORDS = 4096
+LEADER_SECONDS = 0.1
 
 _OUT_OF_RANGE = (KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION, KafkaError.OFFSET_OUT_OF_RANGE)
 _NO_OFFSETS = np.empty(0, np.int64)
@@ -34,6 +37,13 @@ class Run(NamedTuple):
     end: int
     at_end: bool = False
     """Whether the partition held nothing more."""
+
+    def origins(self) -> Longs:
+        """Return each record's partition, offset and timestamp, which is -1 where it has none."""
+        origins = np.empty((len(self.messages), 3), np.int64)
+        origins[:, PARTITION], origins[:, OFFSET] = self.partition.number, self.offsets
+        origins[:, TIME] = np.fromiter(map(itemgetter(1), map(Message.timestamp, self.messages)), np.int64, len(origins))
+        return origins
 
     def split(self, offset: int) -> tuple["Run", "Run"]:
         """Return what lies before `offset`, and the rest."""
@@ -60,6 +70,7 @@ class Reader:
         self.cursors: dict[int, Cursor] = {}
         self._cluster = cluster
         self._topic = topic
+        self._ever_read: set[int] = set()
         self._consumer = cluster.onlooker(
             {"fetch.wait.max.ms": 100, "fetch.error.backoff.ms": 100},
             # Any other reset policy would pass over deleted records in silence.
@@ -70,6 +81,11 @@ class Reader:
         """Begin to read a partition."""
         self.cursors[number] = Cursor(offset, paused=True)
         self.resume(number)
+        if not self._ever_read:
+            # Left to itself, the client looks for a new topic's leaders at its next tick, up to a second away.
+            with suppress(*CLIENT_ERRORS):
+                self._consumer.list_topics(self._topic, LEADER_SECONDS)
+        self._ever_read.add(number)
 
     def stop(self, number: int) -> None:
         """Forget a partition, if it is being read."""
@@ -97,7 +113,7 @@ class Reader:
         notices = list(filter(Message.error, messages))
         if notices:
             messages = list(filterfalse(Message.error, messages))
-        runs = [self._advance(number, group) for number, group in _by_partition(messages)]
+        runs = [self._advance(number, group) for number, group in self._by_partition(messages)]
         runs += map(self._heed, notices)
         return [run for run in runs if run is not None]
 
@@ -105,9 +121,20 @@ class Reader:
         """Release the client."""
         self._consumer.close()
 
+    def _by_partition(self, messages: list[Message]) -> Iterator[tuple[int, list[Message]]]:
+        if messages and len(self._ever_read) == 1:
+            yield min(self._ever_read), messages
+            return
+        numbers = np.fromiter(map(Message.partition, messages), np.int32, len(messages))
+        for number in np.flatnonzero(np.bincount(numbers)).tolist():
+            indexes = np.flatnonzero(numbers == number)
+            first, last = int(indexes[0]), int(indexes[-1])
+            adjacent = last - first + 1 == len(indexes)
+            yield number, messages[first : last + 1] if adjacent else picked(messages, indexes)
+
     def _advance(self, number: int, messages: list[Message]) -> Run | None:
         cursor = self.cursors.get(number)
-        offsets = np.fromiter(map(Message.offset, messages), np.int64, len(messages))
+        offsets = _offsets_of(messages)
         run = Run(Partition(self._topic, number), messages, offsets, int(offsets[-1]) + 1)
         if cursor is None or cursor.paused or run.end <= cursor.offset:
             return None
@@ -140,20 +167,14 @@ def values_of(messages: list[Message]) -> list[bytes | None]:
     return list(map(Message.value, messages))
 
 
-def times_of(messages: list[Message]) -> Longs:
-    """Return each record's timestamp, or -1 where it has none."""
-    return np.fromiter(map(itemgetter(1), map(Message.timestamp, messages)), np.int64, len(messages))
-
-
 def picked(messages: list[Message], indexes: Longs) -> list[Message]:
     """Return the records at `indexes`."""
     return list(map(messages.__getitem__, indexes.tolist()))
 
 
-def _by_partition(messages: list[Message]) -> Iterator[tuple[int, list[Message]]]:
-    numbers = np.fromiter(map(Message.partition, messages), np.int32, len(messages))
-    for number in np.flatnonzero(np.bincount(numbers)).tolist():
-        indexes = np.flatnonzero(numbers == number)
-        first, last = int(indexes[0]), int(indexes[-1])
-        adjacent = last - first + 1 == len(indexes)
-        yield number, messages[first : last + 1] if adjacent else picked(messages, indexes)
+def _offsets_of(messages: list[Message]) -> Longs:
+    """A partition's offsets rise, so the first and the last show whether there is a gap between them."""
+    first, last = messages[0].offset() or 0, messages[-1].offset() or 0
+    if last - first + 1 == len(messages):
+        return np.arange(first, last + 1)
+    return np.fromiter(map(Message.offset, messages), np.int64, len(messages))

@@ -78,6 +78,8 @@ def run_worker(
 def _tuned_interpreter() -> Iterator[None]:
     """Keep the collector off each batch's messages, and hand the GIL back soon to a thread that leaves a kernel."""
     thresholds, interval = gc.get_threshold(), sys.getswitchinterval()
+    # Once glibc has seen a block this large freed, it keeps freed memory for the next results instead of unmapping it.
+    bytes(30 << 20)
     gc.freeze()
     gc.set_threshold(200_000, 10, 10)
     sys.setswitchinterval(0.0005)
