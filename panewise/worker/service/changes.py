@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Collection
-from contextlib import closing
-from itertools import chain
+from contextlib import closing, suppress
 
 import orjson
 from confluent_kafka import Message
 
 from panewise.cluster import Cluster, Partition, UnavailableError
 from panewise.worker.encode import FORMAT_VERSION, Result
+from panewise.worker.service.differences import Table, differences
 from panewise.worker.service.outputs import Sink
 from panewise.worker.service.reader import Reader, values_of
 from panewise.worker.service.stage import Records
@@ -27,11 +27,8 @@ class Changes:
         self._sink = sink
         self._home = _home(sink, source)
         self._prefix = prefix = _prefix(topic, source)
-        self._counts = {
-            key[len(prefix) :]: _count(value)
-            for key, value in stored[self._home].items()
-            if key and key.startswith(prefix)
-        }
+        own = stored[self._home]
+        self._table = Table.of({key[len(prefix) :]: _count(own[key]) for key in own if key and key.startswith(prefix)})
         self._leftovers = [
             Records(sink.name, keys, [None] * len(keys), number)
             for number, rows in stored.items()
@@ -40,16 +37,11 @@ class Changes:
 
     def records(self, result: Result) -> list[Records]:
         """Return what turns the table into `result`: a record for each new or changed itemset, and tombstones."""
-        lines = result.lines(list(map(orjson.dumps, result.names)), b"[", b",", b"]}\n", b"\n")
-        keys = lines.text.tobytes().split(b"\n")[:-1:2]
-        before, self._counts = self._counts, dict(zip(keys, result.itemsets.counts.tolist(), strict=True))
-        changed = [(key, count, old) for key, count in self._counts.items() if (old := before.pop(key, None)) != count]
         header = orjson.dumps({"v": FORMAT_VERSION, "id": result.header["id"], "window": result.header["window"]})
-        value = header[:-1] + b',"items":%b,"count":%d,"previous_count":%b}'
-        values = [value % (key[:-1], count, b"%d" % old if old else b"null") for key, count, old in changed]
-        keys = [self._prefix + key for key in chain((key for key, _, _ in changed), before)]
+        before, self._table = self._table, Table.listing(result)
+        keys, values = differences(before, self._table, self._prefix, header[:-1] + b',"items":')
         leftovers, self._leftovers = self._leftovers, []
-        return [*leftovers, Records(self._sink.name, keys, [*values, *[None] * len(before)], self._home)]
+        return [*leftovers, Records(self._sink.name, keys, values, self._home)]
 
 
 def restore_changes(
@@ -104,9 +96,9 @@ def _of_other_scope(key: bytes, topic: str, source: int | None) -> bool:
     return source == 0 and key.startswith(whole)
 
 
-def _count(value: bytes | None) -> int:
-    """A row that is not ours counts as 0, and so is replaced or removed."""
-    try:
-        return int(orjson.loads(value or b"")["count"])
-    except (ValueError, TypeError, KeyError):
-        return 0
+def _count(value: bytes | None) -> bytes:
+    """A row that is not ours has no count, and so is replaced or removed."""
+    with suppress(ValueError, TypeError, KeyError):
+        if count := int(orjson.loads(value or b"")["count"]):
+            return b"%d" % count
+    return b"null"

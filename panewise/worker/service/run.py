@@ -13,6 +13,7 @@ from panewise.worker.events_decoder import Decoder
 from panewise.worker.http import serve
 from panewise.worker.metrics import Metrics
 from panewise.worker.service.decoding import Decoding
+from panewise.worker.service.differences import Table, differences
 from panewise.worker.service.forwarded import signal, unpack
 from panewise.worker.service.group import Group
 from panewise.worker.service.lanes import Lanes
@@ -60,6 +61,8 @@ def run_worker(
         warm_up(settings)
         if outputs.merge:
             unpack(signal(0))
+        if outputs.changes:
+            differences(Table.of({}), Table.of({}), b"", b"")
         stack.enter_context(_tuned_interpreter())
         group = stack.enter_context(closing(Group(options.cluster, options.group, options.sources)))
         loop = Loop(options, group, lanes, Recovery(options, settings, events, outputs.changes), transactions, metrics)
