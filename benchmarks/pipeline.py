@@ -9,7 +9,7 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
 from functools import cache
 from itertools import cycle, islice
@@ -28,24 +28,26 @@ from tests.support.workers import Fleet, Worker
 PARTS = ("short", "long", "light", "latency")
 LIGHT = [Case("light", "T10I4D100K", 1000, 10, "1"), Case("light", "T10I4D100K", 10_000, 10, "5")]
 """The default settings, and a case in which next to nothing is frequent."""
+DATA = ("retail", "T10I4D100K", "kosarak prefix", "connect")
+TOO_MANY_ITEMSETS = Case("short", "connect", 3000, 3, "90")
+"""Some of its windows are past the worker's default `--max-itemsets`."""
 PASSES = {
     "short": {"panewise": 12, "loop": 6, "quix": 1},
     "long": {"panewise": 6, "loop": 1, "quix": 1},
     "light": {"panewise": 32, "parse": 32},
 }
 NAMES = {"panewise": "Panewise", "loop": "hand-written loop", "quix": "Quix Streams", "parse": "consume and parse only"}
+PEERS = ("loop", "quix", "parse")
 TARGETS = {("short", "loop"): 2, ("long", "loop"): 10, ("short", "quix"): 10, ("long", "quix"): 10}
 COMPARED_WINDOWS = 20
 LATENCY_SECONDS = 6
 _END_TIME = re.compile(rb'"end_time":\s*(\d+)')
 
-Answer = dict[frozenset[str], int]
-
 
 class Measure(NamedTuple):
     events: int
     cost: Cost
-    answers: list[Answer]
+    answers: list[int]
 
     @property
     def rate(self) -> float:
@@ -101,7 +103,8 @@ def throughput(brokers: str, fleet: Fleet, subject: str, case: Case, partitions:
     return Measure(backlog, cost, answers)
 
 
-def answers_of(rig: Rig, subject: str) -> Iterator[Answer]:
+def answers_of(rig: Rig, subject: str) -> Iterator[int]:
+    """Yield a hash of each window's itemsets and counts."""
     with closing(consumer(rig.brokers)) as reader:
         reader.assign([TopicPartition(rig.output, 0, 0)])
         parts = []
@@ -109,10 +112,14 @@ def answers_of(rig: Rig, subject: str) -> Iterator[Answer]:
             parts.append(reader.poll(TIMEOUT).value())
             record = orjson.loads(parts[-1])
             if subject != "panewise":
-                yield {frozenset(map(str, items)): count for items, count in record}
+                yield digest(record)
             elif record["part"] == record["parts"]:
-                yield {frozenset(each["items"]): each["count"] for each in join_parts(parts)[0]["itemsets"]}
+                yield digest((each["items"], each["count"]) for each in join_parts(parts)[0]["itemsets"])
                 parts = []
+
+
+def digest(itemsets: Iterable[tuple[list[object], int]]) -> int:
+    return sum(hash((*sorted(map(str, items)), count)) for items, count in itemsets)
 
 
 def latency(brokers: str, fleet: Fleet, case: Case, rate: float) -> float:
@@ -143,11 +150,11 @@ def show(case: Case, name: str, measure: Measure, ratio: str = "", target: str =
     print(f"| {case.group} | {case.label} | {name} | {measure.rate:,.0f} | {cost} | {ratio} | {target} |", flush=True)
 
 
-def compare(brokers: str, fleet: Fleet, case: Case) -> Measure:
-    """Print Panewise beside each peer, and return its own figures."""
+def compare(brokers: str, fleet: Fleet, case: Case, peers: Collection[str]) -> Measure:
+    """Print Panewise beside each of the case's `peers`, and return its own figures."""
     ours = throughput(brokers, fleet, "panewise", case)
     show(case, NAMES["panewise"], ours)
-    for peer in list(PASSES[case.group])[1:]:
+    for peer in [peer for peer in PEERS if peer in peers and peer in PASSES[case.group]]:
         theirs = throughput(brokers, fleet, peer, case)
         if theirs.answers != ours.answers:
             raise SystemExit(f"{case.label}: the answers differ from those of {NAMES[peer]}")
@@ -161,15 +168,23 @@ def compare(brokers: str, fleet: Fleet, case: Case) -> Measure:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=PARTS, help=f"any of {', '.join(PARTS)} (default: all)")
-    parser.add_argument("--data", nargs="+", default=["retail", "T10I4D100K"], help="the short and long cases' data")
+    parser.add_argument("--cases", nargs="+", default=[""], help="parts of labels, as retail or 'connect, 1000 x 50'")
+    parser.add_argument("--peers", nargs="*", default=PEERS, choices=PEERS, help="(default: all)")
     arguments = parser.parse_args()
-    cases = [case for case in CASES if case.data in arguments.data and case.group in PASSES] + LIGHT
+    cases = [
+        case
+        for case in CASES + LIGHT
+        if case.group in PASSES and case.data in DATA and case != TOO_MANY_ITEMSETS
+        if case.group in arguments.parts and any(text in case.label for text in arguments.cases)
+    ]
+    if not cases:
+        parser.error("no case is in those groups and has such a label")
     print("| Group | Case | Program | Events/s | CPU s per million | Peak MB | Panewise against it | Target |")
     print("|---|---|---|---:|---:|---:|---:|---:|")
     with cluster(NO_JOIN_DELAY) as (brokers, fleet):
         # Java compiles the broker as it runs, which must not slow whoever goes first.
         throughput(brokers, fleet, "panewise", cases[0])
-        rates = {case: compare(brokers, fleet, case).rate for case in cases if case.group in arguments.parts}
+        rates = {case: compare(brokers, fleet, case, arguments.peers).rate for case in cases}
         if "latency" in arguments.parts:
             print("\n| Case | Events/s, half of full load | Last event to readable result, p99 | Target |")
             print("|---|---:|---:|---:|")
