@@ -22,6 +22,7 @@ from confluent_kafka.admin import AdminClient, ConfigResource, OffsetSpec, Resou
 from confluent_kafka.cimpl import NewTopic
 
 from panewise.errors import InputError, ServiceError
+from panewise.remedies import DENIED, remedy_for
 
 Config = Mapping[str, Any]
 Client = TypeVar("Client")
@@ -44,37 +45,6 @@ CLIENT_ERRORS = (KafkaException, SystemError)
 _MEMBER_SETTINGS = ("group.instance.id", "group.protocol", "group.remote.assignor", "max.poll.interval.ms")
 _SECRET_KEY = re.compile(r"password|passphrase|secret|\.pem$|jaas|oauthbearer\.config")
 _TOPIC_NAME = re.compile(r"(?!\.\.?$)[\w.-]{1,249}", re.ASCII)
-_DENIED = (
-    KafkaError.TOPIC_AUTHORIZATION_FAILED,
-    KafkaError.GROUP_AUTHORIZATION_FAILED,
-    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
-    KafkaError.TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
-)
-_REMEDIES = {
-    code: remedy
-    for codes, remedy in [
-        (_DENIED, "grant this user the ACLs listed in docs/operations.md"),
-        ([KafkaError.SASL_AUTHENTICATION_FAILED], "check sasl.mechanism, sasl.username and sasl.password"),
-        (
-            [KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE],
-            "raise the topic's max.message.bytes, or start again if it has just been lowered",
-        ),
-        ([KafkaError.INVALID_RECORD], "give the topic cleanup.policy=delete, and no check of schemas"),
-        ([KafkaError.OFFSET_METADATA_TOO_LARGE], "raise the brokers' offset.metadata.max.bytes"),
-        ([KafkaError.INVALID_TRANSACTION_TIMEOUT], "set -X transaction.timeout.ms within the brokers' limit"),
-        ([KafkaError.INVALID_SESSION_TIMEOUT], "set -X session.timeout.ms within the brokers' limits"),
-        ([KafkaError.INCONSISTENT_GROUP_PROTOCOL], "choose a --group that no other application uses"),
-        ([KafkaError.GROUP_MAX_SIZE_REACHED], "run fewer workers, or raise the brokers' group.max.size"),
-        (
-            [KafkaError.FENCED_INSTANCE_ID, KafkaError.UNRELEASED_INSTANCE_ID],
-            "give each worker a group.instance.id of its own",
-        ),
-        ([KafkaError.UNSUPPORTED_VERSION], "upgrade the brokers, or leave out the -X setting that they lack"),
-        ([KafkaError._BAD_COMPRESSION], "reset the group's offset to beyond the damaged records"),
-    ]
-    for code in codes
-}
-"""The errors that waiting never clears."""
 
 log = logging.getLogger(__name__)
 
@@ -198,7 +168,7 @@ class Cluster:
                     entries = admin.describe_configs([resource], request_timeout=REQUEST_SECONDS)[resource]
                     return {key: entry.value for key, entry in entries.result().items()}
                 except KafkaException as error:
-                    if error.args[0].code() in _DENIED:
+                    if error.args[0].code() in DENIED:
                         log.warning("assuming Kafka's default settings for topic %r: no DescribeConfigs right", name)
                         return {}
                     # Not every broker has yet heard of a new topic.
@@ -229,7 +199,7 @@ class Cluster:
 
     def explain(self, error: KafkaError) -> str:
         """Return an error's cause, and its remedy where there is a known one."""
-        return ": ".join(filter(None, [self.redact(error.str()), _remedy(error)]))
+        return ": ".join(filter(None, [self.redact(error.str()), remedy_for(error)]))
 
     def failure(self, action: str, error: KafkaError) -> ServiceError:
         """Return what to raise for a request that failed."""
@@ -239,7 +209,7 @@ class Cluster:
     @staticmethod
     def lasting(error: KafkaError) -> bool:
         """Whether waiting cannot clear `error`."""
-        return _remedy(error) is not None
+        return remedy_for(error) is not None
 
     @cached_property
     def admin(self) -> AdminClient:
@@ -318,15 +288,6 @@ def client_error(raised: BaseException | None) -> KafkaError:
         raised = raised.__cause__ or raised.__context__
     error: KafkaError = raised.args[0] if raised else KafkaError(KafkaError._FATAL, fatal=True)
     return error
-
-
-def _remedy(error: KafkaError) -> str | None:
-    if error.code() == KafkaError._FATAL:
-        return next((remedy for code, remedy in _REMEDIES.items() if KafkaError(code).str() in error.str()), None)
-    # librdkafka has one code for a refused login and for a connection that broke during one.
-    if error.code() == KafkaError._AUTHENTICATION and "authentication failed" in error.str().lower():
-        return _REMEDIES[KafkaError.SASL_AUTHENTICATION_FAILED]
-    return _REMEDIES.get(error.code())
 
 
 class _ClientLog(NamedTuple):

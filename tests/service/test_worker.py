@@ -2,6 +2,7 @@
 
 import gzip
 import signal
+import threading
 from dataclasses import replace
 from fractions import Fraction
 
@@ -243,3 +244,11 @@ def test_secrets_are_in_no_text():
     with pytest.raises(InputError, match=r"compression\.codec") as refusal:
         cluster.producer()
     assert "hunter2" not in f"{cluster!r} {refusal.value} {cluster.redact('said hunter2')}"
+
+
+def test_a_worker_leaves_no_thread_behind(new_job):
+    job, before = new_job(), set(threading.enumerate())
+    job.send(50)
+    job.drain()
+    own = {"mining", "lookup", "commit", "survey", "transaction"}
+    wait_until(lambda: not any(each.name in own for each in set(threading.enumerate()) - before), "them to end", 10)

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from queue import SimpleQueue
 from typing import Generic, TypeVar
-from weakref import finalize
 
 Answer = TypeVar("Answer")
+_Call = tuple[Callable[[], Answer], Future[Answer]]
 
 
 class Errand(Generic[Answer]):
@@ -18,10 +18,9 @@ class Errand(Generic[Answer]):
         self.began = 0.0
         """When the latest call was started."""
         self._future: Future[Answer] | None = None
-        self._calls: SimpleQueue[tuple[Callable[[], Answer], Future[Answer]] | None] = SimpleQueue()
+        self._calls: SimpleQueue[_Call[Answer] | None] = SimpleQueue()
         # One thread for all the calls allocates from one heap, whose pages are then already mapped.
         threading.Thread(target=_serve, args=[self._calls], name=name, daemon=True).start()
-        finalize(self, self._calls.put, None)
 
     @property
     def out(self) -> bool:
@@ -45,12 +44,17 @@ class Errand(Generic[Answer]):
         self._future = None
         return future.result()
 
+    def close(self) -> None:
+        """End the thread, once any call that is out has returned."""
+        self._calls.put(None)
 
-def _serve(calls: SimpleQueue[tuple[Callable[[], Answer], Future[Answer]] | None]) -> None:
+
+def _serve(calls: SimpleQueue[_Call[Answer] | None]) -> None:
     while errand := calls.get():
         call, future = errand
         try:
             future.set_result(call())
         except BaseException as error:
             future.set_exception(error)
+        # A call holds its records, which must not stay in memory until the next one.
         del errand, call, future

@@ -26,6 +26,8 @@ COMMIT_SECONDS = 0.08
 """The least time from one commit to the next, unless output piles up."""
 OFFSET_SECONDS = 0.25
 """The same, when there are only offsets to commit."""
+PILE_BYTES = MAX_UNSENT_BYTES // 4
+"""So much output does not wait for those."""
 SLOW_COMMIT_SECONDS = 3.0
 MIN_ALLOWANCE = 10_000
 LOOKUP_SECONDS = 0.1
@@ -57,7 +59,7 @@ class Loop:
         self._committing: Counter[Stage] = Counter()
         """How many of each stage's outputs the commit that is out holds."""
         self._sent = 0
-        self._allowance = MAX_UNSENT_BYTES // 4
+        self._allowance = PILE_BYTES
         """The bytes that fill a transaction. It shrinks when one fails or is slow, so that the next is in time."""
         self._surveying: Errand[Survey] = Errand("survey")
         self._survey = Survey()
@@ -106,6 +108,11 @@ class Loop:
             self._finish_commit(deadline - time.monotonic())
         self._status.report(self._survey, final=True)
 
+    def close(self) -> None:
+        """End the threads that wait for the cluster."""
+        for errand in self._lookup, self._commit, self._surveying:
+            errand.close()
+
     def _follow_group(self) -> None:
         for partition, gained in self._group.poll():
             (self._lanes.gain if gained else self._lanes.lose)(partition)
@@ -139,9 +146,8 @@ class Loop:
         if self._commit.out or (self._lookup.due(LOOKUP_SECONDS) and self._lanes.unopened):
             return False
         stages = self._lanes.stages
-        if self._commit.due(OFFSET_SECONDS) or sum(stage.unsent for stage in stages) > min(
-            self._allowance, MAX_UNSENT_BYTES // 4
-        ):
+        piled_up = sum(stage.unsent for stage in stages) > min(self._allowance, PILE_BYTES)
+        if piled_up or self._commit.due(OFFSET_SECONDS):
             return True
         return self._commit.due(COMMIT_SECONDS) and any(
             output.records for stage in stages for output in stage.outbox.copy()

@@ -42,7 +42,9 @@ class Run(NamedTuple):
         """Return each record's partition, offset and timestamp, which is -1 where it has none."""
         origins = np.empty((len(self.messages), 3), np.int64)
         origins[:, PARTITION], origins[:, OFFSET] = self.partition.number, self.offsets
-        origins[:, TIME] = np.fromiter(map(itemgetter(1), map(Message.timestamp, self.messages)), np.int64, len(origins))
+        origins[:, TIME] = np.fromiter(
+            map(itemgetter(1), map(Message.timestamp, self.messages)), np.int64, len(origins)
+        )
         return origins
 
     def split(self, offset: int) -> tuple["Run", "Run"]:
@@ -71,6 +73,7 @@ class Reader:
         self._cluster = cluster
         self._topic = topic
         self._ever_read: set[int] = set()
+        """While this is one partition, no record can be of another."""
         self._consumer = cluster.onlooker(
             {"fetch.wait.max.ms": 100, "fetch.error.backoff.ms": 100},
             # Any other reset policy would pass over deleted records in silence.

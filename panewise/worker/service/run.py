@@ -65,7 +65,8 @@ def run_worker(
             differences(Table.of({}), Table.of({}), b"", b"")
         stack.enter_context(_tuned_interpreter())
         group = stack.enter_context(closing(Group(options.cluster, options.group, options.sources)))
-        loop = Loop(options, group, lanes, Recovery(options, settings, events, outputs.changes), transactions, metrics)
+        recovery = Recovery(options, settings, events, outputs.changes)
+        loop = stack.enter_context(closing(Loop(options, group, lanes, recovery, transactions, metrics)))
         log.info("reading topic %r into %r: joining group %r", options.input, options.output, options.group)
         while not stop.is_set():
             turned = time.monotonic()

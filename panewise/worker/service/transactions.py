@@ -207,6 +207,7 @@ def _watched(call: Callable[..., None], *arguments: Any) -> None:
     """
     errand: Errand[None] = Errand("transaction")
     errand.start(partial(call, *arguments, REQUEST_SECONDS))
+    errand.close()
     errand.collect(REQUEST_SECONDS + 1)
     if errand.out:
         raise KafkaException(KafkaError(KafkaError._TIMED_OUT, "the producer does not answer", fatal=True))
