@@ -13,7 +13,7 @@ from panewise.baskets import Baskets
 from panewise.jit import inner, leaf
 from panewise.producers.batches import of_spans
 from panewise.producers.dialect import Row, Table
-from panewise.producers.scanning import STRIDE, byte_at, bytes_equal, padded, same_bytes, word_at
+from panewise.producers.scanning import STRIDE, bytes_equal, padded, same_bytes, word_at
 from panewise.producers.source import MAX_LINE, NEWLINE
 from panewise.vectors import lowest_bit
 
@@ -102,24 +102,24 @@ def _lines_of(table: Table) -> Iterator[bytes]:
 @inner
 def _space_width(text: Bytes, at: int) -> int:
     """Return the bytes in the character at `at` if it is white space, or else 0."""
-    point, width = byte_at(text, at), 1
+    point, width = text[at], 1
     if point >= 0xE0:
-        point, width = (point & 0x1F) << 12 | (byte_at(text, at + 1) & 0x3F) << 6 | byte_at(text, at + 2) & 0x3F, 3
+        point, width = (point & 0x1F) << 12 | (text[at + 1] & 0x3F) << 6 | text[at + 2] & 0x3F, 3
     elif point >= 0xC0:
-        point, width = (point & 0x1F) << 6 | byte_at(text, at + 1) & 0x3F, 2
+        point, width = (point & 0x1F) << 6 | text[at + 1] & 0x3F, 2
     return width if point < len(_IS_SPACE) and _IS_SPACE[point] else 0
 
 
 @inner
 def _trimmed(text: Bytes, begin: int, end: int) -> tuple[int, int]:
     """Return a span as `str.strip` would leave it."""
-    if begin == end or (_SPACE < byte_at(text, begin) < 0x80 and _SPACE < byte_at(text, end - 1) < 0x80):
+    if begin == end or (_SPACE < text[begin] < 0x80 and _SPACE < text[end - 1] < 0x80):
         return begin, end
     while begin < end and _space_width(text, begin):
         begin += _space_width(text, begin)
     last = end - 1
     while last >= begin:
-        if byte_at(text, last) & 0xC0 != 0x80:
+        if text[last] & 0xC0 != 0x80:
             if not _space_width(text, last):
                 break
             end = last
@@ -141,7 +141,7 @@ def _next(text: Bytes, at: int, byte: int) -> int:
 def _ends_cell(layout: _Layout, text: Bytes, at: int) -> bool:
     """Tell whether a separator or a line feed is at `at`."""
     separator = word_at(text, at, layout.separator_bytes) == np.uint64(layout.separator)
-    return bool(separator | (byte_at(text, at) == NEWLINE))
+    return bool(separator | (text[at] == NEWLINE))
 
 
 @inner
@@ -153,9 +153,9 @@ def _unquote(text: Bytes, at: int, size: int) -> tuple[int, int, int]:
     end = at = _next(text, at, _QUOTE)
     breaks = 0
     while at < size:
-        byte = byte_at(text, at)
+        byte = text[at]
         if byte == _QUOTE:
-            if byte_at(text, at + 1) != _QUOTE:
+            if text[at + 1] != _QUOTE:
                 break
             at += 1
         text[end] = byte
@@ -169,7 +169,7 @@ def _unquote(text: Bytes, at: int, size: int) -> tuple[int, int, int]:
 def _characters(text: Bytes, begin: int, end: int) -> int:
     count = 0
     while begin < end:
-        count += byte_at(text, begin) & 0xC0 != 0x80
+        count += text[begin] & 0xC0 != 0x80
         begin += 1
     return count
 
@@ -177,10 +177,10 @@ def _characters(text: Bytes, begin: int, end: int) -> int:
 @inner
 def _cut_cell(layout: _Layout, text: Bytes, at: int, size: int) -> tuple[int, int, int, int, int]:
     """Return the span of the cell at `at`, where the mark that ends it is, its line feeds, and its problem."""
-    while byte_at(text, at) == _SPACE:
+    while text[at] == _SPACE:
         at += 1
     begin, breaks, problem = at, 0, _FINE
-    if byte_at(text, at) != _QUOTE:
+    if text[at] != _QUOTE:
         at = _next(text, at, layout.separator)
         while layout.separator_bytes > 1 and not _ends_cell(layout, text, at):
             at = _next(text, at + 1, layout.separator)
@@ -189,7 +189,7 @@ def _cut_cell(layout: _Layout, text: Bytes, at: int, size: int) -> tuple[int, in
         begin += 1
         end, at, breaks = _unquote(text, begin, size)
         at += 1
-        while layout.separator != _SPACE and byte_at(text, at) == _SPACE:
+        while layout.separator != _SPACE and text[at] == _SPACE:
             at += 1
         if at > size:
             problem = _UNCLOSED
@@ -228,11 +228,11 @@ def _cut_rows(layout: _Layout, size: int, line: int, above: bool, out: Cells) ->
             if problem:
                 return rows, done, line, above, problem
             begin, end = _trimmed(text, begin, end)
-            out.begins[np.uint64(cell)], out.ends[np.uint64(cell)] = begin, end
+            out.begins[cell], out.ends[cell] = begin, end
             cell += 1
             filled = cell if end > begin else filled
             lines += breaks
-            if byte_at(text, at) == NEWLINE:
+            if text[at] == NEWLINE:
                 break
             at += layout.separator_bytes
         if filled > first and not _is_header(layout, out, first, filled - first):
@@ -250,7 +250,7 @@ def _cut_lists(text: Bytes, begins: Longs, ends: Longs, part_begins: Longs, part
     for row in range(len(begins)):
         begin = begins[row]
         for at in range(begin, ends[row] + 1):
-            byte = byte_at(text, at)
+            byte = text[at]
             if at == ends[row] or byte == _COMMA or byte == _SEMICOLON or byte == _BAR:
                 part_begins[size], part_ends[size] = _trimmed(text, begin, at)
                 size += 1

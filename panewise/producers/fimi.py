@@ -8,9 +8,11 @@ import numpy as np
 
 from panewise.arrays import Bytes, Longs
 from panewise.baskets import Baskets
-from panewise.jit import leaf
-from panewise.producers.batches import checked, without_empty_rows
+from panewise.jit import inner, leaf
+from panewise.producers.batches import checked, of_spans, without_empty_rows
+from panewise.producers.scanning import STRIDE, bytes_below, bytes_equal, padded
 from panewise.producers.source import NEWLINE, Block, Source
+from panewise.vectors import lowest_bit, popcount
 
 _SPACE, _TAB, _RETURN = b" \t\r"
 _NAME = re.compile(rb"^@ITEM=([^=\n]+)=(.*)", re.MULTILINE)
@@ -49,20 +51,17 @@ def remark_pattern(sample: str) -> re.Pattern[str]:
     return _SPMF_REMARK if "@ITEM=" in sample or (rest.strip() and _NUMBERS.fullmatch(rest)) else _REMARK
 
 
-def split_words(data: bytes, bounds: Longs) -> Baskets:
-    """Cut each `data[bounds[row]:bounds[row + 1]]` at ASCII white space. The limits are not checked."""
-    text = np.frombuffer(bytearray(data), np.uint8)
-    edges = np.empty(len(text) + len(bounds) + 1, np.int64)
-    starts = np.zeros(len(bounds), np.int64)
-    _find_edges(text, bounds, edges, starts)
-    words = int(starts[-1])
-    begins, ends = edges[0 : 2 * words : 2].copy(), edges[1 : 2 * words : 2].copy()
-    return Baskets(text, begins, ends, np.arange(words, dtype=np.int32), starts)
+def split_lines(data: bytes) -> Baskets:
+    """Cut lines that each end in a line feed at ASCII white space. The limits are not checked."""
+    text = padded(data)
+    # Pages that are never written cost nothing.
+    begins, ends, starts = (np.empty(size + STRIDE, np.int64) for size in (len(data) // 2, len(data) // 2, len(data)))
+    rows = _find_words(text, len(data), begins, ends, starts)
+    return of_spans(text, begins[: starts[rows]], ends[: starts[rows]], starts[: rows + 1])
 
 
 def _transactions(source: Source, block: Block, names: dict[str, str]) -> Baskets:
-    line_ends = np.flatnonzero(np.frombuffer(block.data, np.uint8) == NEWLINE)
-    baskets = split_words(block.data, np.concatenate(([0], line_ends)))
+    baskets = split_lines(block.data)
     if names:
         baskets = Baskets.of([list(map(names.get, row, row)) for row in baskets.rows()])
     return without_empty_rows(checked(baskets, lambda row, problem: source.error(block.line + row, problem)))
@@ -84,18 +83,34 @@ def _unambiguous(declared: dict[str, str]) -> dict[str, str]:
     return {item: f"{name} ({item})" if name and uses[name] > 1 else name or item for item, name in declared.items()}
 
 
+@inner
+def _list_bits(bits: int, at: int, out: Longs, size: int) -> int:
+    """Append `at` plus the position of each set bit to the `size` numbers in `out`, and return the new size."""
+    stop: int = size + popcount(bits)
+    while size < stop:
+        # Eight at a time, needed or not, since a branch on how many there are would be mispredicted.
+        for index in range(8):
+            out[size + index] = at + lowest_bit(bits | 1 << STRIDE)
+            bits &= bits - 1
+        size += 8
+    return stop
+
+
 @leaf
-def _find_edges(text: Bytes, bounds: Longs, edges: Longs, starts: Longs) -> None:
-    """List where words begin and end, in turn. Word lengths are unpredictable, so no branch depends on a byte."""
-    count = 0
-    for row in range(len(bounds) - 1):
-        inside = False
-        for at in range(bounds[row], bounds[row + 1]):
-            byte = text[np.uint64(at)]
-            word = (byte != _SPACE) & ((byte < _TAB) | (byte > _RETURN))
-            edges[np.uint64(count)] = at
-            count += word != inside
-            inside = word
-        edges[count] = bounds[row + 1]
-        count += inside
-        starts[row + 1] = count >> 1
+def _find_words(text: Bytes, size: int, begins: Longs, ends: Longs, starts: Longs) -> int:
+    """List where each word begins and ends, and where each line's words start. Return the number of lines."""
+    starts[0] = rows = carried = 0
+    begun = ended = starts[0]  # A literal 0 would compile the callee a second time.
+    for at in range(0, size, STRIDE):
+        spaces = bytes_equal(text, at, _SPACE) | bytes_below(text, at, _RETURN + 1) & ~bytes_below(text, at, _TAB)
+        words = ~spaces & (1 << min(STRIDE, size - at)) - 1
+        follows_word = (words << 1 | carried) & (1 << STRIDE) - 1
+        carried = words >> STRIDE - 1
+        openings, breaks = words & ~follows_word, bytes_equal(text, at, NEWLINE)
+        while breaks:
+            rows += 1
+            starts[rows] = begun + popcount(openings & (1 << lowest_bit(breaks)) - 1)
+            breaks &= breaks - 1
+        begun = _list_bits(openings, at, begins, begun)
+        ended = _list_bits(follows_word & ~words, at, ends, ended)
+    return rows

@@ -45,12 +45,6 @@ def bytes_below(code: Code) -> Any:
     return _compared(code, "<")
 
 
-@primitive(GIVES_INTEGER)
-def byte_at(code: Code) -> Any:
-    """byte_at(text, at): `text[at]`, with no check for an index that counts from the end."""
-    return code.builder.zext(code.builder.load(code.pointer(0, code.integer(1), _BYTE, WORD(1))), WORD)
-
-
 @inner
 def word_at(text: Bytes, at: int, length: int) -> np.uint64:
     """Return the first eight of `length` bytes as one word. The length is above 0."""

@@ -11,7 +11,7 @@ import numpy as np
 from panewise.arrays import Longs, starts_of
 from panewise.baskets import MAX_ITEM_BYTES, MAX_ITEMS, Baskets
 from panewise.producers.batches import without_names
-from panewise.producers.fimi import split_words
+from panewise.producers.fimi import split_lines
 from panewise.worker.events import EventOptions
 from panewise.worker.events_exclusion import Exclusion
 from panewise.worker.events_routes import routes_of
@@ -75,7 +75,9 @@ def _scan_words(values: list[bytes]) -> tuple[Baskets, Longs]:
     """Do for text values what `scan_events` does for JSON."""
     sizes = np.fromiter(map(len, values), np.int64, len(values))
     data = b"\n".join(values) + b"\n"
-    baskets = split_words(data, starts_of(sizes + 1))
+    if data.count(b"\n") != len(values):
+        data = b"".join([value.replace(b"\n", b" ") + b"\n" for value in values])
+    baskets = split_lines(data)
     lengths = np.diff(baskets.starts)
     unsure = (sizes == 0) | (lengths > MAX_ITEMS)
     long_names = np.flatnonzero(baskets.ends - baskets.begins > MAX_ITEM_BYTES)

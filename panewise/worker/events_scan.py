@@ -11,7 +11,7 @@ from panewise.arrays import Bytes, Longs, Words, starts_of
 from panewise.baskets import MAX_ITEM_BYTES, MAX_ITEMS, Baskets
 from panewise.jit import inner, leaf
 from panewise.producers.batches import of_spans
-from panewise.producers.scanning import STRIDE, byte_at, copy_span, hash_of, same_bytes
+from panewise.producers.scanning import STRIDE, copy_span, hash_of, same_bytes
 from panewise.worker.events_routes import (
     AMBIGUOUS,
     BEGIN,
@@ -128,13 +128,13 @@ def _cut_record(work: _Work, routes: Routes, at: int, end: int, first_name: int)
         at = skip_space(text, at)
         begin, keyed = size, False
         if closing == _OBJECT_END:
-            if byte_at(text, at) != QUOTE:
+            if text[at] != QUOTE:
                 return UNSURE
             at, key_end = cut_string(text, at, out, size)
             if at == UNSURE:
                 return UNSURE
             at = skip_space(text, at)
-            if byte_at(text, at) != _COLON:
+            if text[at] != _COLON:
                 return UNSURE
             node = _child(routes, parent, out, size, key_end)
             if node != NOWHERE and work.visited[node] > opened:
@@ -147,7 +147,7 @@ def _cut_record(work: _Work, routes: Routes, at: int, end: int, first_name: int)
                 begin, keyed, keys = key_end + 1, True, keys + 1
         elif depth:
             node = nodes[parent, ELEMENT]
-        role, opening = nodes[node, ROLE], byte_at(text, at)
+        role, opening = nodes[node, ROLE], text[at]
         found |= role & FINDS != 0
 
         # 2. The value itself, or the opening of a list or an object.
@@ -160,7 +160,7 @@ def _cut_record(work: _Work, routes: Routes, at: int, end: int, first_name: int)
             closing = _LIST_END if opening == _LIST else _OBJECT_END
             at = skip_space(text, at + 1)
             found |= opening == _LIST and role & FINDS_LIST != 0
-            if byte_at(text, at) != closing:
+            if text[at] != closing:
                 continue
             found |= opening == _LIST and role & FINDS_EMPTY_LIST != 0
         else:
@@ -183,7 +183,7 @@ def _cut_record(work: _Work, routes: Routes, at: int, end: int, first_name: int)
             at = skip_space(text, at)
 
         # 3. Any closing brackets, and then a comma or the end.
-        while byte_at(text, at) == closing:
+        while text[at] == closing:
             at = skip_space(text, at + 1)
             depth -= 1
             if not depth:
@@ -193,8 +193,8 @@ def _cut_record(work: _Work, routes: Routes, at: int, end: int, first_name: int)
                     return FILTERED
                 return names - first_name if found and not spoiled and names - first_name <= MAX_ITEMS else UNSURE
             parent, opened = work.stack[depth, 0], work.stack[depth, 1]
-            closing = _LIST_END if byte_at(text, opened) == _LIST else _OBJECT_END
-        if byte_at(text, at) != _COMMA:
+            closing = _LIST_END if text[opened] == _LIST else _OBJECT_END
+        if text[at] != _COMMA:
             return UNSURE
         at += 1
 
@@ -207,7 +207,7 @@ def _cut_records(work: _Work, routes: Routes, lengths: Longs) -> int:
     at = 0
     for record in range(len(lengths)):
         end = at + lengths[record]
-        prefixed = lengths[record] > PREFIX_BYTES and not byte_at(work.text, at)
+        prefixed = lengths[record] > PREFIX_BYTES and not work.text[at]
         lengths[record] = _cut_record(work, routes, at + PREFIX_BYTES * prefixed, end, names)
         names += max(lengths[record], 0)
         at = end + 1

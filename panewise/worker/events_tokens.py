@@ -8,7 +8,7 @@ import numpy as np
 
 from panewise.arrays import Bytes
 from panewise.jit import inner
-from panewise.producers.scanning import STRIDE, byte_at, bytes_below, bytes_equal, copy_span, word_at
+from panewise.producers.scanning import STRIDE, bytes_below, bytes_equal, copy_span, word_at
 from panewise.vectors import copy_chunk, lowest_bit
 
 UNSURE = -1
@@ -29,7 +29,7 @@ _HIGH_SURROGATE, _LOW_SURROGATE, _PAST_SURROGATES, _PAST_UNICODE = 0xD800, 0xDC0
 def skip_space(text: Bytes, at: int) -> int:
     """Return where the next token is."""
     while True:
-        byte = byte_at(text, at)
+        byte = text[at]
         if byte > _SPACE or not (byte == _SPACE or byte == _NEWLINE or byte == _TAB or byte == _RETURN):
             return at
         at += 1
@@ -38,11 +38,11 @@ def skip_space(text: Bytes, at: int) -> int:
 @inner
 def _hex_escape(text: Bytes, at: int) -> int:
     """Return the number in the `\\uXXXX` at `at`, or a negative one."""
-    if byte_at(text, at) != _BACKSLASH or byte_at(text, at + 1) != _U:
+    if text[at] != _BACKSLASH or text[at + 1] != _U:
         return UNSURE
     number = 0
     for digit in range(at + 2, at + 6):
-        number = number << 4 | _HEX[byte_at(text, digit)]
+        number = number << 4 | _HEX[text[digit]]
     return number
 
 
@@ -54,16 +54,16 @@ def _utf8_width(point: int) -> int:
 @inner
 def _character(text: Bytes, at: int) -> tuple[int, int]:
     """Return the code point of the escape or the UTF-8 sequence at `at`, or a negative number, and its length."""
-    first = byte_at(text, at)
+    first = text[at]
     if first >= 0xC0:
         length = 2 + int(first >= 0xE0) + int(first >= 0xF0)
         point = first & 0xFF >> length
         for index in range(at + 1, at + length):
-            byte = byte_at(text, index)
+            byte = text[index]
             point = point << 6 | byte & 0x3F if byte & 0xC0 == 0x80 else UNSURE
         return point if _utf8_width(point) == length else UNSURE, length
-    if first == _BACKSLASH and _ESCAPED[byte_at(text, at + 1)]:
-        return int(_ESCAPED[byte_at(text, at + 1)]), 2
+    if first == _BACKSLASH and _ESCAPED[text[at + 1]]:
+        return int(_ESCAPED[text[at + 1]]), 2
     point = _hex_escape(text, at)
     if _HIGH_SURROGATE <= point < _LOW_SURROGATE:
         low = _hex_escape(text, at + 6)
@@ -82,7 +82,7 @@ def cut_string(text: Bytes, at: int, out: Bytes, size: int) -> tuple[int, int]:
         plain = lowest_bit(stops | 1 << STRIDE)
         at += plain
         size += plain
-        if byte_at(text, at) == QUOTE:
+        if text[at] == QUOTE:
             return at + 1, size
         if stops:
             point, length = _character(text, at)
@@ -109,32 +109,32 @@ def cut_bare(text: Bytes, at: int, out: Bytes, size: int) -> tuple[int, int]:
 
     A plain name is what Python would write too: few digits, no exponent, and no zeros at the end of a fraction.
     """
-    digits = at + (byte_at(text, at) == _MINUS)
+    digits = at + (text[at] == _MINUS)
     after = stop = point = _skip_digits(text, digits)
     if point == digits:
-        after = stop = at + (5 if byte_at(text, at) == _FALSE & 0xFF else 4)
+        after = stop = at + (5 if text[at] == _FALSE & 0xFF else 4)
         word = word_at(text, at, stop - at)
         if word != _TRUE and word != _FALSE and word != _NULL:
             return UNSURE, size
         return after, copy_span(text, at, stop, out, size)
-    if byte_at(text, digits) == _ZERO and point > digits + 1:
+    if text[digits] == _ZERO and point > digits + 1:
         return UNSURE, size
     plain = point - at <= _INTEGER_CHARACTERS
-    if byte_at(text, point) == _POINT:
+    if text[point] == _POINT:
         after = stop = _skip_digits(text, point + 1)
         if after == point + 1:
             return UNSURE, size
-        while byte_at(text, stop - 1) == _ZERO:
+        while text[stop - 1] == _ZERO:
             stop -= 1
         stop = point if stop == point + 1 else stop
         tiny = stop > point and word_at(text, digits, point + 5 - digits) == _TINY
         plain = stop - digits - (stop > point) <= _FLOAT_DIGITS and not tiny
-    if byte_at(text, after) | 0x20 == _E:
-        sign = byte_at(text, after + 1)
+    if text[after] | 0x20 == _E:
+        sign = text[after + 1]
         exponent = after + 1 + (sign == _PLUS or sign == _MINUS)
         after, plain = _skip_digits(text, exponent), False
         if not 0 < after - exponent <= _EXPONENT_DIGITS:
             return UNSURE, size
-    if stop == digits + 1 and byte_at(text, digits) == _ZERO:
+    if stop == digits + 1 and text[digits] == _ZERO:
         at = digits
     return after, copy_span(text, at, stop, out, size) if plain else UNSURE
