@@ -5,16 +5,19 @@ import os
 import pty
 import select
 import termios
+from contextlib import closing
 
 import orjson
 import pytest
 from confluent_kafka import Producer
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import AdminClient, NewPartitions
 from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
+from panewise.cluster import Cluster
 from panewise.worker.view import board as board_module
+from panewise.worker.view import watch
 from panewise.worker.view.board import Board, Mover, Source
 from panewise.worker.view.digest import digest, plain_lines
 from panewise.worker.view.screen import frame, sparkline
@@ -159,6 +162,20 @@ def test_watch_shows_committed_results_and_commits_nothing(brokers):
     assert [line.split()[-1] for line in outcome.out.splitlines()] == ["itemsets", "a", "b"]
     admin = AdminClient(client_settings(brokers))
     assert group not in [found.group_id for found in admin.list_consumer_groups().result(30).valid]
+
+
+def test_a_partition_added_later_is_read_from_its_beginning(brokers, monkeypatch):
+    monkeypatch.setattr(watch, "LOOK_SECONDS", 0.1)
+    topic, seen = create_topic(brokers), []
+    produce(brokers, topic, [b"old"])
+    with closing(watch.Follower(Cluster(brokers), topic, history=0)) as follower:
+        wait_until(lambda: seen.extend(follower.poll()) or follower.idle_seconds, "the end of the topic")
+        admin = AdminClient(client_settings(brokers))
+        admin.create_partitions([NewPartitions(topic, 3)])[topic].result(30)
+        wait_until(lambda: len(admin.list_topics(topic, 30).topics[topic].partitions) == 3, "the new partitions")
+        produce(brokers, topic, [b"0", b"1", b"2"], partitions=(0, 1, 2))
+        wait_until(lambda: seen.extend(follower.poll()) or (len(seen) > 2 and follower.idle_seconds > 0.3), "all three")
+    assert sorted(seen) == [b"0", b"1", b"2"]
 
 
 def test_watch_ends_when_its_reader_does(brokers):

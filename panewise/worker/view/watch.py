@@ -4,9 +4,9 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 
-from confluent_kafka import KafkaError, KafkaException, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, TopicPartition
 
 from panewise.cluster import REQUEST_SECONDS, Cluster
 from panewise.errors import ServiceError
@@ -16,17 +16,25 @@ from panewise.worker.view.figures import counted
 
 POLL_SECONDS = 0.05
 BATCH_RECORDS = 32
+LOOK_SECONDS = 2.0
+"""Between looks for new partitions."""
+LOOK_TIMEOUT = 1.0
+"""The view stands still during a look, so one that gets no answer is soon given up."""
 
 log = logging.getLogger(__name__)
 
 
 class Follower:
-    """Reads a topic's committed records, starting `history` offsets before the end of each partition."""
+    """Reads a topic's committed records, starting `history` offsets before the end of each partition.
+
+    A partition that is added later is read from its beginning.
+    """
 
     def __init__(self, cluster: Cluster, topic: str, history: int) -> None:
         self.cluster, self.topic = cluster, topic
-        self._behind = set(range(cluster.existing_topic(topic).partitions))
-        self._heard = time.monotonic()
+        self._partitions = cluster.existing_topic(topic).partitions
+        self._behind = set(range(self._partitions))
+        self._heard = self._looked = time.monotonic()
         self._consumer = cluster.consumer(
             {"fetch.wait.max.ms": 50}, {"enable.partition.eof": True, "auto.offset.reset": "earliest"}
         )
@@ -43,6 +51,8 @@ class Follower:
 
     def poll(self) -> list[bytes]:
         """Return the values that come within a moment."""
+        if time.monotonic() - self._looked > LOOK_SECONDS:
+            self._add_new_partitions()
         values = []
         for message in self._consumer.consume(BATCH_RECORDS, POLL_SECONDS):
             partition, error = message.partition() or 0, message.error()
@@ -62,6 +72,15 @@ class Follower:
     def close(self) -> None:
         """Close the connection."""
         self._consumer.close()
+
+    def _add_new_partitions(self) -> None:
+        with suppress(KafkaException):  # The next look may do better, and `poll` reports what is wrong.
+            listed = self._consumer.list_topics(self.topic, LOOK_TIMEOUT).topics[self.topic]
+            if new := range(self._partitions, len(listed.partitions)):
+                self._consumer.incremental_assign([TopicPartition(self.topic, one, OFFSET_BEGINNING) for one in new])
+                self._behind.update(new)
+                self._partitions = new.stop
+        self._looked = time.monotonic()
 
     def _start(self, partition: int, history: int) -> TopicPartition:
         low, high = self._consumer.get_watermark_offsets(TopicPartition(self.topic, partition), REQUEST_SECONDS)
