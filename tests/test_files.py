@@ -159,6 +159,27 @@ def test_an_explicit_format_is_obeyed(save, name):
     assert rows_of(save(name, WRONG_SHAPES[name]), "--input-format fimi") == expected
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "line"),
+    [
+        ("a.csv", "Groceries\n\n" + BASKETS, 1),
+        ("a.csv", "\nGroceries,,\n" + BASKETS * 7, 2),
+        ("a.txt", "# remark\nGroceries\n" + "tea jam\ntea\n" * 10, 2),
+        ("a.csv", "Groceries\n" + BASKETS, None),
+        ("a.csv", "tea\n" + BASKETS * 7, None),
+        ("a.csv", "figs\n" + BASKETS * 7 + "nuts\n", None),
+        ("a.dat", "9\n" + "1 2\n" * 30, None),
+    ],
+    ids=brief,
+)
+def test_a_likely_title_of_one_word_is_read_with_a_note(save, caplog, name, text, line):
+    rows = rows_of(save(name, text))
+    assert len(rows[0]) == 1
+    assert re.findall(r"'Groceries' is read as a basket.*--skip-lines (\d+)", caplog.text) == [str(line)] * bool(line)
+    assert len(caplog.records) == bool(line)
+    assert not line or rows_of(save(name, text), f"--skip-lines {line}") == rows[1:]
+
+
 def test_random_basket_files_are_not_refused(save):
     rng = random.Random(1)
     words = "milk tea jam bread eggs rice salt soap beer wine figs nuts".split()

@@ -13,11 +13,11 @@ from panewise.producers.source import Source
 
 Row = list[str]
 
-SEPARATORS = ",;\t|"
+SAMPLE_ROWS = 1000
 
+_SEPARATORS = ",;\t|"
 _SET = frozenset({"true", "t", "yes", "y", "x"})
 _UNSET = frozenset({"false", "f", "no", "n", "", "?", "na", "nan", "n/a", "null"})
-_SAMPLE_ROWS = 1000
 _SEPARATED_SHARE = 0.2
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
 _DECLARATION = re.compile(r"sep=(.)(?=\n)", re.IGNORECASE)
@@ -60,14 +60,14 @@ def sample_rows(text: str, separator: str) -> list[Row]:
     rows: list[Row] = []
     with suppress(csv.Error):  # The reader proper will say where.
         reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        rows.extend(islice(filter(None, map(_trimmed, reader)), _SAMPLE_ROWS))
+        rows.extend(islice(filter(None, map(_trimmed, reader)), SAMPLE_ROWS))
     return rows
 
 
 def separator_shares(sample: str) -> dict[str, float]:
     """Return, for each common separator, the share of the lines that hold it outside quotes."""
     lines = [line for line in _QUOTED.sub("q", sample).split("\n") if line.strip()]
-    return {mark: sum(mark in line.strip() for line in lines) / max(1, len(lines)) for mark in SEPARATORS}
+    return {mark: sum(mark in line.strip() for line in lines) / max(1, len(lines)) for mark in _SEPARATORS}
 
 
 def _likeliest_separator(source: Source) -> str:

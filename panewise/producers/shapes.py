@@ -3,13 +3,15 @@
 Each test looks at the first lines only and asks for strong evidence. `--input-format` turns them all off.
 """
 
+import logging
 import re
 import shlex
 from collections import Counter
 from itertools import chain, groupby, islice
 
 from panewise.errors import InputError
-from panewise.producers.dialect import Row, Table, flag, sample_rows, separator_shares
+from panewise.producers.batches import quoted
+from panewise.producers.dialect import SAMPLE_ROWS, Row, Table, flag, sample_rows, separator_shares
 from panewise.producers.fimi import remark_pattern
 from panewise.producers.headers import (
     BASKET_HEADING,
@@ -35,47 +37,62 @@ _TITLE = re.compile(r"\s*([^,;|\s]{1,80} [^,;|\t\n]{1,200})[,;|\t]*\n[ ,;|\t]*\n
 _DATE_HEADING = re.compile(r".*date.*", re.IGNORECASE)
 _SEPARATED_SHARE = 0.3
 _SEPARATOR_NAMES = {"\t": "tab", " ": "space"}
+_ROWS_BELOW_A_TITLE = 20
+
+log = logging.getLogger(__name__)
 
 
 def check_shape(source: Source, kind: str) -> None:
-    """Raise `InputError` if the file is plainly not of the format `kind`."""
-    finding = ""
-    if kind != "jsonl" and _JSON.match(source.sample):
+    """Raise `InputError` if the file is plainly not of the format `kind`. Log a note if it may have a title."""
+    finding, sample, rows = "", source.sample, []
+    if kind != "jsonl" and _JSON.match(sample):
         finding = "JSON; read it with --input-format jsonl"
-    elif kind == "jsonl" and _DOCUMENT.match(source.sample):
+    elif kind == "jsonl" and _DOCUMENT.match(sample):
         finding = "one JSON document, not an event a line; convert it, as with jq -c '.[]'"
     elif kind == "fimi":
-        finding = _fimi_finding(source)
+        sample = remark_pattern(sample).sub("", sample)
+        rows = list(islice(filter(None, map(str.split, sample.split("\n"))), SAMPLE_ROWS))
+        finding = _separated_finding(sample, source.first_line) or _spaced_finding(rows, sample, source.first_line)
     elif kind == "basket":
         rows = Table(source).sample
         finding = (
-            _table_finding(rows, source.sample, source.first_line, source.options.separator)
+            _table_finding(rows, sample, source.first_line, source.options.separator)
             or _title_finding(source)
             or _one_column_finding(rows)
         )
     if finding:
         raise InputError(f"{source.name} looks like {finding} (--input-format {kind} alone reads it as it is)")
+    if _may_have_title(rows, sample):
+        line = _line_of_row(sample, source.first_line, 0)
+        log.warning(
+            "%s, line %d: %s is read as a basket of one item; if it is a title, add --skip-lines %d",
+            *(source.name, line, quoted(rows[0][0]), line),
+        )
 
 
-def _fimi_finding(source: Source) -> str:
-    sample = remark_pattern(source.sample).sub("", source.sample)
+def _separated_finding(sample: str, first_line: int) -> str:
+    """Describe a supposed FIMI file that has something other than spaces between its items."""
     shares = separator_shares(sample)
     mark = "\t" if shares["\t"] == max(shares.values()) else max(shares, key=shares.__getitem__)
     if shares[mark] > _SEPARATED_SHARE:
         rows = sample_rows(sample, mark)
-        if finding := _table_finding(rows, sample, source.first_line, mark):
+        if finding := _table_finding(rows, sample, first_line, mark):
             return finding
         if mark != "\t" or _has_phrases(rows):
             return f"CSV; read it with {_options('basket', mark)}"
-    rows = list(islice(filter(None, map(str.split, sample.split("\n"))), 1000))
+    return ""
+
+
+def _spaced_finding(rows: list[Row], sample: str, first_line: int) -> str:
+    """Describe rows with spaces between their cells that are not a FIMI file's."""
     if len(rows) < 2:
         return ""
     if all(row[-2:] == ["-1", "-2"] for row in rows):
         return "SPMF sequences; remove each -1 and -2 to mine them as baskets"
     if _is_flag_table(rows) or (len(rows[0]) > 1 and all(map(is_heading, rows[0])) and looks_like_header(rows)):
-        return _table_finding(rows, sample, source.first_line, " ")
+        return _table_finding(rows, sample, first_line, " ")
     if len(rows) > 10 and not any(map(str.isdecimal, rows[0])) and all(map(str.isdecimal, chain(*rows[1:]))):
-        return f"numbers under a title; read it with --skip-lines {_line_of_row(sample, source.first_line, 0)}"
+        return f"numbers under a title; read it with --skip-lines {_line_of_row(sample, first_line, 0)}"
     return ""
 
 
@@ -127,6 +144,16 @@ def _title_finding(source: Source) -> str:
         return ""
     last_line = source.first_line + found[0].rstrip().count("\n")
     return f"baskets under a title; read it with --skip-lines {last_line}"
+
+
+def _may_have_title(rows: list[Row], sample: str) -> bool:
+    """Tell whether the first row alone is one word that no other row holds, set apart or above many rows."""
+    uses = Counter(chain.from_iterable(rows))
+    lone = [index for index, row in enumerate(rows) if len(row) == 1 and uses[row[0]] == 1]
+    if lone != [0] or not mostly_words(rows[0]):
+        return False
+    blank = [index for index, line in enumerate(sample.strip().split("\n")) if not _CONTENT.search(line)]
+    return blank == [1] or len(rows) > _ROWS_BELOW_A_TITLE
 
 
 def _one_column_finding(rows: list[Row]) -> str:
