@@ -14,6 +14,7 @@ import orjson
 
 from benchmarks.cases import Case, Rows, rows_of
 from benchmarks.peers import Counts, Peer, peers
+from panewise.arrays import Bytes
 from panewise.baskets import Baskets
 from panewise.miners.query import Query
 from panewise.worker.pipeline import Pipeline
@@ -59,7 +60,7 @@ def panes_of(case: Case) -> Iterator[Baskets]:
         yield Baskets.of([list(map(str, row)) for row in rows[start : start + case.pane_size]])
 
 
-def slides(case: Case, query: Query, panes: list[Baskets]) -> Iterator[tuple[float, int, list[bytes]]]:
+def slides(case: Case, query: Query, panes: list[Baskets]) -> Iterator[tuple[float, int, list[Bytes]]]:
     """Yield each window's time from its decoded pane to its records, its number of itemsets, and the records."""
     pipeline = Pipeline(Settings(case.pane_size, case.panes, query=query), "bench", 0)
     for pane in panes:
@@ -133,9 +134,9 @@ def _trial(peer: Peer, window: Rows, min_count: int, seconds: Any) -> None:
         seconds.value = min(seconds.value, timed(partial(peer.mine, window, min_count))[0])
 
 
-def _read(records: list[bytes]) -> Counts:
+def _read(records: list[Bytes]) -> Counts:
     counts: Counts = {}
-    for record in map(orjson.loads, records):
+    for record in (orjson.loads(text.data) for text in records):
         if "rules" in record:
             for rule in record["rules"]:
                 counts[int(*rule["consequent"]), *sorted(map(int, rule["antecedent"]))] = rule["count"]

@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-WORD, INT = ir.IntType(64), ir.IntType(32)
+WORD, INT, SHORT = map(ir.IntType, (64, 32, 16))
 GIVES_INTEGER, GIVES_WORD, GIVES_NOTHING = types.int64, types.uint64, types.none
 
 _cg: Any = cgutils
@@ -44,6 +44,16 @@ class Code:
     def call(self, name: str, result: Any, *arguments: Any) -> Any:
         kind = ir.FunctionType(result, [argument.type for argument in arguments])
         return self.builder.call(_cg.get_or_insert_function(self.builder.module, kind, name), arguments)
+
+    def assume(self, condition: Any) -> None:
+        if self._context.enable_boundscheck:
+            _cg.do_boundscheck(self._context, self.builder, WORD(0), self.builder.zext(condition, WORD))
+        self.builder.assume(condition)
+
+    def repeat(self, value: Any, kind: Any) -> Any:
+        """Return a vector with an integer in every lane."""
+        first = self.builder.insert_element(kind(None), self.builder.trunc(value, kind.element), INT(0))
+        return self.builder.shuffle_vector(first, first, ir.VectorType(INT, kind.count)(None))
 
     def variable(self, value: Any) -> Any:
         return _cg.alloca_once_value(self.builder, value)

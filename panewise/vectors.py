@@ -12,10 +12,12 @@ import numpy as np
 from llvmlite import ir
 
 from panewise.arrays import Words
-from panewise.intrinsics import GIVES_INTEGER, GIVES_NOTHING, GIVES_WORD, INT, WORD, Code, primitive
+from panewise.intrinsics import GIVES_INTEGER, GIVES_NOTHING, GIVES_WORD, INT, SHORT, WORD, Code, primitive
 
 BLOCK = 8
 """Words in a vector. The length of a bit row is a multiple of this."""
+TILE = 64
+"""Rows that `count_across` counts at once."""
 CHUNK = 32
 """Bytes that `copy_chunk` moves."""
 ONE = np.uint64(1)
@@ -70,8 +72,8 @@ def count_both(code: Code) -> Any:
 
 @primitive(GIVES_INTEGER)
 def count_change(code: Code) -> Any:
-    """count_change(a, b, at): `count_both` of the words before `at`, less that of the others."""
-    middle = code.integer(2)
+    """count_change(a, b): `count_both` of the first halves of the rows, less that of the second."""
+    middle = code.builder.lshr(code.array(0).nitems, WORD(1))
     return _count(code, (WORD(0), middle, code.builder.add), (middle, code.array(0).nitems, code.builder.sub))
 
 
@@ -95,16 +97,28 @@ def filled_words(code: Code) -> Any:
 
 @primitive(GIVES_NOTHING)
 def count_across(code: Code) -> None:
-    """count_across(out, row, columns, at): `count_both` of `row` with BLOCK rows, given as columns from `at`."""
-    builder, total = code.builder, code.variable(_WORDS(None))
-    width = builder.extract_value(code.array(2).shape, 1)
+    """count_across(out, row, columns): `count_both` of `row` with each of TILE rows, which are given as columns."""
+    builder, totals = code.builder, [code.variable(_WORDS(None)) for _ in range(TILE // BLOCK)]
     with code.steps(WORD(0), code.array(1).nitems, 1) as (w, _):
-        word = builder.insert_element(_WORDS(None), builder.load(code.pointer(1, w, WORD, WORD(1))), INT(0))
-        word = builder.shuffle_vector(word, word, ir.VectorType(INT, BLOCK)(None))
-        at = builder.add(builder.mul(w, width), code.integer(3))
-        both = builder.and_(word, builder.load(code.pointer(2, at, _WORDS, WORD(BLOCK)), align=8))
-        builder.store(builder.add(builder.load(total), code.call("llvm.ctpop.v8i64", _WORDS, both)), total)
-    builder.store(builder.load(total), code.pointer(0, code.integer(3), _WORDS, WORD(BLOCK)), align=8)
+        word = code.repeat(builder.load(code.pointer(1, w, WORD, WORD(1))), _WORDS)
+        for part, total in enumerate(totals):
+            at = builder.add(builder.mul(w, WORD(TILE)), WORD(part * BLOCK))
+            both = builder.and_(word, builder.load(code.pointer(2, at, _WORDS, WORD(BLOCK)), align=8))
+            builder.store(builder.add(builder.load(total), code.call("llvm.ctpop.v8i64", _WORDS, both)), total)
+    counts = ir.VectorType(SHORT, BLOCK)
+    for part, total in enumerate(totals):
+        out = code.pointer(0, WORD(part * BLOCK), counts, WORD(BLOCK))
+        builder.store(builder.trunc(builder.load(total), counts), out, align=2)
+
+
+@primitive(GIVES_WORD)
+def take_flags(code: Code) -> Any:
+    """take_flags(flags, at): 64 bytes of the flattened array as the bits of a word. The bytes are cleared."""
+    builder, kind = code.builder, ir.VectorType(ir.IntType(8), 64)
+    flags = code.pointer(0, code.integer(1), kind, WORD(64))
+    word = builder.bitcast(builder.icmp_unsigned("!=", builder.load(flags, align=1), kind(None)), WORD)
+    builder.store(kind(None), flags, align=1)
+    return word
 
 
 @primitive(GIVES_WORD)
@@ -118,6 +132,12 @@ def copy_chunk(code: Code) -> None:
     """copy_chunk(out, to, text, at): copy CHUNK bytes."""
     chunk = code.builder.load(code.pointer(2, code.integer(3), _CHUNK, WORD(CHUNK)), align=1)
     code.builder.store(chunk, code.pointer(0, code.integer(1), _CHUNK, WORD(CHUNK)), align=1)
+
+
+@primitive(GIVES_NOTHING)
+def assume_columns(code: Code) -> None:
+    """assume_columns(table, columns): promise a constant width, so that finding a row needs no multiplication."""
+    code.assume(code.builder.icmp_signed("==", code.builder.extract_value(code.array(0).shape, 1), code.integer(1)))
 
 
 @primitive(GIVES_NOTHING)

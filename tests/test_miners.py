@@ -16,6 +16,7 @@ from panewise.worker.settings import Settings
 from tests.reference import answer_at, threshold
 
 NAMES = [*"abcdefgh", "007", "7", "é", "\U0001f375", 'q"\\\n', "a long name, well past sixteen bytes", "\uffff"]
+WORTH = index.pairs_worth_rows
 
 
 @pytest.fixture(params=MINERS)
@@ -68,8 +69,12 @@ def mine(rows, miner, **query):
     return pipeline.result(0)
 
 
+def records(result, *max_bytes):
+    return list(map(bytes, result.parts(*max_bytes)))
+
+
 def check(result, rows, query):
-    (record,) = map(orjson.loads, result.parts(1 << 30))
+    (record,) = map(orjson.loads, records(result, 1 << 30))
     asked = threshold(rows, query)
     expected, fits = answer_at(rows, query, asked)
     assert record["limited"] == (not fits)
@@ -108,11 +113,17 @@ def slide_and_check(rng, settings, rows, checked=1.0):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_every_window_equals_brute_force(miner, seed, monkeypatch):
-    """Small windows are made to take the paths of large ones: carried counts, a full index, a full harvest."""
+    """Small windows are made to take the paths of large ones: carried counts, a full index, a full harvest.
+
+    Each choice of strategy is also made at random.
+    """
     rng = random.Random(seed)
     for _ in range(25):
         monkeypatch.setattr(cofi2, "_MEMO_SAVING", rng.choice([0, 0, 4]))
         monkeypatch.setattr(index, "MAX_SLOTS", rng.choice([3, 10, 4096, 4096]))
+        monkeypatch.setattr(cofi2, "index_pays", rng.choice([index.index_pays, lambda *_: rng.random() < 0.9]))
+        monkeypatch.setattr(index, "pairs_worth_rows", rng.choice([WORTH, lambda *_: rng.choice([0, 1e9])]))
+        monkeypatch.setattr(index, "_SPARSE", rng.choice([0, 16]))
         monkeypatch.setattr(gather, "_FIRST_FAMILIES", rng.choice([2, 4096]))
         pane_size, panes = rng.choice([1, 2, 5, 13, 30]), rng.randint(1, 7)
         rows = drifting_rows(rng, pane_size * (panes + rng.randint(1, 14)))
@@ -142,7 +153,7 @@ def test_carried_counts_equal_a_fresh_mine(miner, kind):
         pipeline.slide()
         if pipeline.full:
             result, fresh = pipeline.result(0), mine(rows[end - 9600 : end], miner, **query)
-            assert result.parts()[0].partition(b"transactions")[2] == fresh.parts()[0].partition(b"transactions")[2]
+            assert records(result)[0].partition(b"transactions")[2] == records(fresh)[0].partition(b"transactions")[2]
             limited.add(result.header["limited"])
     assert limited == {False, True} or kind == "maximal"
 
@@ -174,5 +185,5 @@ def test_maximal_itemsets_are_mined_directly():
 
 
 def test_a_window_of_empty_transactions_has_a_result(miner):
-    (record,) = map(orjson.loads, mine([[], []], miner, rules=True).parts())
+    (record,) = map(orjson.loads, records(mine([[], []], miner, rules=True)))
     assert (record["transactions"], record["itemsets"], record["rules"]) == (2, [], [])

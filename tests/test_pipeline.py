@@ -9,10 +9,11 @@ import pytest
 
 from panewise.baskets import Baskets
 from panewise.miners.query import Query
+from panewise.miners.tally import tally_of
 from panewise.worker.pipeline import NO_TIME, Pipeline
 from panewise.worker.settings import Settings
 from panewise.worker.vocabulary import Vocabulary
-from tests.test_miners import LONG, feed, mine
+from tests.test_miners import LONG, feed, mine, records
 
 
 def last_record(partition, origins, **query):
@@ -20,7 +21,7 @@ def last_record(partition, origins, **query):
     pipeline.feed(Baskets.of([["tea", "milk"], ["milk"], ["milk", "tea", "tea"]] * 2), np.array(origins))
     while pipeline.ready:
         pipeline.slide()
-    (record,) = pipeline.result(1).parts()
+    (record,) = records(pipeline.result(1))
     return record
 
 
@@ -49,9 +50,9 @@ def test_a_topic_wide_record_has_the_range_of_each_partition_in_it():
 @pytest.mark.parametrize("max_bytes", [1, 450, 1000, 20_000])
 def test_parts_fit_and_add_up_to_the_whole(max_bytes):
     result = mine([row[:7] for row in LONG], "cofi2", min_count=2, rules=True)
-    (whole,) = map(orjson.loads, result.parts())
-    records = result.parts(max_bytes)
-    parts = list(map(orjson.loads, records))
+    (whole,) = map(orjson.loads, records(result))
+    texts = records(result, max_bytes)
+    parts = list(map(orjson.loads, texts))
     assert [(part["part"], part["parts"]) for part in parts] == [(n + 1, len(parts)) for n in range(len(parts))]
     assert all(part.items() >= result.header.items() for part in parts)
     for field in "itemsets", "rules":
@@ -59,7 +60,7 @@ def test_parts_fit_and_add_up_to_the_whole(max_bytes):
     if max_bytes == 1:
         assert len(parts) == len(whole["itemsets"]) + len(whole["rules"])
     else:
-        assert max_bytes * 0.7 < max(map(len, records)) <= max_bytes
+        assert max_bytes * 0.7 < max(map(len, texts)) <= max_bytes
 
 
 def test_names_keep_their_ids_until_released_and_sort_by_code_point():
@@ -68,10 +69,11 @@ def test_names_keep_their_ids_until_released_and_sort_by_code_point():
         rows = [["".join(rng.choices("a\0é\uffff\U0001f375", k=rng.choice([1, 2, 4, 8, 9, 40])))] for _ in range(200)]
         held.append((rows, vocabulary.take(Baskets.of(rows))))
         if len(held) > 8:
-            vocabulary.release(held.pop(0)[1])
+            vocabulary.release(tally_of(held.pop(0)[1].items, np.zeros(3000, np.int32)))
         names = {item: name for rows, pane in held for (name,), item in zip(rows, pane.items.tolist(), strict=True)}
         assert len(vocabulary) == len(names) == len({name for rows, _ in held for (name,) in rows})
-        ids = vocabulary.by_name(np.isin(np.arange(3000), list(names)))
+        ids, ranks = vocabulary.by_name(np.fromiter(names, np.int32))
+        assert ranks[ids].tolist() == list(range(len(names)))
         text, starts = vocabulary.names(ids)
         assert [names[item] for item in ids] == sorted(names.values())
         assert text[: starts[-1]].tobytes().decode() == "".join(sorted(names.values()))

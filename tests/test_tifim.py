@@ -12,7 +12,7 @@ from panewise.miners.query import KINDS, Query
 from panewise.miners.tifim_bushes import FIRST_CHILD, LOG_ORIGIN, WRAP
 from panewise.worker.pipeline import Pipeline
 from panewise.worker.settings import Settings
-from tests.test_miners import LONG, check, drifting_rows, feed, mine
+from tests.test_miners import LONG, check, drifting_rows, feed, mine, records
 
 
 def sliding(pane_size, panes, **query):
@@ -106,4 +106,4 @@ def test_dense_data_gives_the_same_bytes_as_cofi2(kind):
     query = {"min_count": 600, "kind": kind, "rules": True}
     result = mine(rows, "tifim", **query)
     assert result.size > 400
-    assert result.parts() == mine(rows, "cofi2", **query).parts()
+    assert records(result) == records(mine(rows, "cofi2", **query))

@@ -8,9 +8,19 @@ import numpy as np
 import pytest
 
 from panewise.arrays import starts_of
-from panewise.miners import tpt_tree
 from panewise.miners.miner import Pane
-from panewise.miners.tpt_nodes import BRANCH, DEPTH, LABELS_LIVE, LAST_KEY, LAST_PLACE, PARENT, TAIL, TOP, VIRTUAL
+from panewise.miners.tpt_nodes import (
+    BRANCH,
+    DEPTH,
+    LABELS_LIVE,
+    LAST_KEY,
+    LAST_PLACE,
+    PARENT,
+    STEP_TRANSACTIONS,
+    TAIL,
+    TOP,
+    VIRTUAL,
+)
 from panewise.miners.tpt_tree import TptTree
 
 
@@ -22,18 +32,21 @@ def rows_of(pane):
     return [sorted(pane.items[start:stop].tolist()) for start, stop in pairwise(pane.starts)]
 
 
+def counted(tally):
+    return dict(zip(*tally, strict=True))
+
+
 @pytest.mark.parametrize("seed", range(30))
-def test_unequal_panes_come_back_whole_and_leave_an_empty_tree(seed, monkeypatch):
-    monkeypatch.setattr(tpt_tree, "_STEP_TRANSACTIONS", 5)
-    monkeypatch.setattr(tpt_tree, "_SAMPLE_ITEMS", 20)
+def test_unequal_panes_come_back_whole_and_leave_an_empty_tree(seed):
     rng = random.Random(seed)
     tree, window = TptTree(), deque()
     items = range(rng.choice([3, 8, 50, 2000]))
     for _ in range(40):
         if window and rng.random() < 0.45:
-            assert rows_of(tree.expire()) == window.popleft()
+            assert counted(tree.expire()) == Counter(chain.from_iterable(window.popleft()))
         else:
-            rows = [rng.sample(items, rng.randint(0, len(items))) for _ in range(rng.randint(0, 12))]
+            size = rng.randint(0, 25) if len(items) > 8 or rng.random() < 0.95 else 2 * STEP_TRANSACTIONS + 1
+            rows = [rng.sample(items, rng.randint(0, len(items))) for _ in range(size)]
             tree.add(pane_of(rows))
             window.append(list(map(sorted, rows)))
         if rng.random() < 0.3:
@@ -42,7 +55,7 @@ def test_unequal_panes_come_back_whole_and_leave_an_empty_tree(seed, monkeypatch
         assert rows_of(tree.read(tree.table)) == held
         assert {item: count for item, count in enumerate(tree.counts) if count} == Counter(chain.from_iterable(held))
     while window:
-        assert rows_of(tree.expire()) == window.popleft()
+        assert counted(tree.expire()) == Counter(chain.from_iterable(window.popleft()))
     assert tree.nodes == tree.tree.state[LABELS_LIVE] == 0
     assert not tree.tree.buckets.any()
     assert not tree.tree.nodes[:, TAIL].any()

@@ -3,8 +3,9 @@
 import numpy as np
 
 from panewise.arrays import Ints, Longs, grown, roomy
-from panewise.miners.cofi_search import LEVEL_COLUMNS, SIBLING_COLUMNS, Work
+from panewise.miners.cofi_search import LEVEL_COLUMNS, NO_KEY, SIBLING_COLUMNS, Work
 from panewise.miners.cofi_trees import (
+    HEADER_ROWS,
     LONGEST,
     NEXT_ROOT,
     NOTED,
@@ -16,16 +17,15 @@ from panewise.miners.cofi_trees import (
     search_forest,
 )
 from panewise.miners.harvest import ALL, BAR, FREQUENT, KIND, MAXIMAL, Harvest
-from panewise.miners.index import Index
+from panewise.miners.index import Index, index_pays
 from panewise.miners.memo import Memo
 from panewise.miners.miner import Pane
-from panewise.miners.occurrences import NO_OCCURRENCES, list_occurrences
+from panewise.miners.occurrences import NO_GATHERING, NO_OCCURRENCES, list_occurrences
 from panewise.miners.pairs import UNTRACKED
+from panewise.miners.tally import Tally
 from panewise.miners.tpt_tree import TptTree
 from panewise.vectors import bit_rows, row_words
 
-# A key orders the items of a search: by count, then by a serial number. Tracked items come after all others.
-_TRACKED, _COUNT_SHIFT = 1 << 62, 31
 _MEMO_SAVING = 4
 """A memo is kept where the window's bit rows are this many times as long as those of the two panes that change."""
 
@@ -36,12 +36,14 @@ class Cofi2:
     def __init__(self) -> None:
         self.tree = TptTree()
         self._index: Index | None = None
+        self._indexed = True
         self._memo = Memo()
         self._lists = NO_OCCURRENCES
-        self._keys = np.zeros(0, np.int64)
-        self._serial = self._slides_in_this_order = 0
-        self._joint = np.zeros(0, np.int32)
-        self._siblings = np.empty((4096, SIBLING_COLUMNS), np.int64)
+        self._roots = self._keys = np.zeros(0, np.int32)
+        """The tracked items by falling key, and by item its key. The search takes the highest keys first."""
+        self._lowest_key = self._slides_in_this_order = 0
+        self._work = _new_work(4096, 0, 0, 0)
+        self._header, self._positions = np.empty((HEADER_ROWS, 0), np.int32), np.empty(0, np.int32)
         self._projected = bit_rows(1, 4096)[0]
 
     @property
@@ -55,68 +57,57 @@ class Cofi2:
     def add(self, pane: Pane) -> None:
         self.tree.add(pane)
         self._slides_in_this_order += 1
-        if self._index and len(self.tree.table) <= self._index.capacity:
-            self._memo.added(self._index.add(pane, self._memo_pays(self._index, pane.size)))
+        if self._index and len(self._index.tracked) and len(self.tree.table) <= self._index.capacity:
+            self._index.add(pane, self._memo.adding(pane.size))
         else:
             self._index = None
 
-    def expire(self) -> Pane:
-        pane = self.tree.expire()
-        self._lists = NO_OCCURRENCES
+    def expire(self) -> Tally:
+        self._lists, index, size = NO_OCCURRENCES, self._index, self.tree.rows[0]
         # Discounting half the window or more is no cheaper than counting the rest anew.
-        if self._index and pane.size < len(self.tree.table):
-            self._memo.expired(self._index.expire(pane, self._memo_pays(self._index, pane.size)))
+        if index and len(index.tracked) and 2 * size < len(self.tree.table):
+            index.expire(self._memo.expiring(len(index.tables.owners), size))
         else:
             self._index = None
-        return pane
+        return self.tree.expire()
 
     def search(self, harvest: Harvest, required: Ints) -> None:
         tree, counts, kind = self.tree, self.counts, harvest.state[KIND]
         min_count = int(harvest.state[FREQUENT if kind == MAXIMAL else BAR])
         frequent = (counts >= min_count).nonzero()[0]
-        if self._index is None:
+        indexed = self._indexed = index_pays(tree, frequent, self._indexed)
+        if self._index is None or (not indexed and len(self._index.tracked)):
             self._index, self._memo = Index(tree), Memo()
         index, memo = self._index, self._memo
         memo.turn()
-        admitted = index.track(frequent, min_count)
-        untracked = frequent[index.tables.slots[frequent] == UNTRACKED]
-        self._order(index, admitted, untracked)
+        self._order(index, index.track(frequent if indexed else frequent[:0], min_count))
 
-        keys = self._keys
+        roots, keys = self._roots, self._keys
+        untracked = frequent[index.tables.slots.take(frequent) == UNTRACKED].astype(np.int32)
+        if len(untracked):
+            untracked = untracked[(-counts.take(untracked)).argsort()]
+            keys[untracked] = np.arange(len(untracked), 0, -1)
+            roots = np.concatenate((roots[counts.take(roots) >= min_count], untracked))
+        progress = np.zeros(PROGRESS_SIZE, np.int64)
         if len(required):
             required = required[np.argsort(counts[required])]
-            roots = required[:1].astype(np.int64)
-            keys = keys.copy()
-            keys[roots] = 0
-        else:
-            roots = frequent[(-keys[frequent]).argsort()]
-        self._lists = NO_OCCURRENCES
+            roots, keys = np.append(roots[roots != required[0]], required[:1]), keys.copy()
+            keys[required[0]], progress[NEXT_ROOT] = 0, len(roots) - 1
+        self._lists, gathering = NO_OCCURRENCES, NO_GATHERING
         if len(untracked):
-            # A tracked root can do with the index only if it looks at later, and thus tracked, items alone.
-            listed = untracked if kind == ALL and not len(required) else np.concatenate((untracked, roots))
-            self._lists = list_occurrences(tree, listed, min_count)
+            self._lists, gathering = list_occurrences(tree, roots, whole=bool(kind != ALL))
 
         depth = min(tree.longest, len(frequent)) + 2
-        noting = self._memo_pays(index, tree.rows[-1]) and kind != MAXIMAL and not len(required)
-        progress = np.zeros(PROGRESS_SIZE, np.int64)
+        noting = index.words >= _MEMO_SAVING * 2 * row_words(tree.rows[-1]) and kind != MAXIMAL and not len(required)
         progress[LONGEST] = tree.longest
-        carry, progress[NOTED] = memo.open(noting, depth)
-        self._joint = grown(self._joint, len(counts))
-        partners, extras, candidates = np.empty((3, len(frequent) + 1), np.int32)
-        levels, base = np.empty((depth, LEVEL_COLUMNS), np.int64), np.empty(depth, np.int32)
-        window_rows, positions = (
-            bit_rows(depth, index.words, np.empty),
-            np.empty(index.capacity // 3 + len(index.tables.owners), np.int32),
-        )
+        carry, progress[NOTED] = memo.open(noting and indexed, depth)
+        self._make_room(index, depth, len(frequent))
         while True:
-            forest = Forest(
-                progress, roots, required[1:], keys, counts, partners, self._joint, positions, self._projected
-            )
-            work = Work(self._siblings, levels, base, extras, candidates, window_rows)
-            search_forest(harvest, forest, index.tables, self._lists, work, carry)
+            forest = Forest(progress, roots, required[1:], keys, counts, self._header, self._positions, self._projected)
+            search_forest(harvest, forest, index.tables, self._lists, gathering, self._work, carry)
             if progress[NEXT_ROOT] == len(roots):
                 break
-            self._siblings = roomy(self._siblings, progress[SIBLINGS_NEEDED])
+            self._work = self._work._replace(siblings=roomy(self._work.siblings, progress[SIBLINGS_NEEDED]))
             if progress[WORDS_NEEDED] > len(self._projected):
                 self._projected = bit_rows(1, 2 * progress[WORDS_NEEDED], np.empty)[0]
         memo.close(int(progress[NOTED]))
@@ -125,23 +116,29 @@ class Cofi2:
         index = self._index
         assert index is not None, "a search comes first"
         scratch = bit_rows(int(np.diff(itemsets.starts).max()) + 3, index.words, np.empty)
-        count_subsets(index.tables, self._lists, index.origin, *itemsets, counts, scratch)
+        count_subsets(index.tables, self._lists, self.counts, index.origin, itemsets, counts, scratch)
 
-    @staticmethod
-    def _memo_pays(index: Index, pane_size: int) -> bool:
-        return index.words >= _MEMO_SAVING * 2 * row_words(pane_size)
-
-    def _order(self, index: Index, admitted: Longs, untracked: Longs) -> None:
-        """Key the items by their counts. A memo needs the order to hold, so it is renewed only once a window."""
+    def _order(self, index: Index, admitted: Ints) -> None:
+        """Key the tracked items by their counts. A memo needs the order to hold, so it then lasts for a window."""
         self._keys = grown(self._keys, len(self.counts))
         if self._slides_in_this_order > max(len(self.tree.rows), 32):
             self._memo.usable = False
         if not self._memo.usable:
-            owners = index.tables.owners
-            admitted = owners[owners != UNTRACKED].astype(np.int64)
-            self._serial = self._slides_in_this_order = 0
-        for items, rank in (admitted, _TRACKED), (untracked, 0):
-            if len(items):
-                serials = np.arange(len(items)) + (self._serial if rank else 0)
-                self._keys[items] = rank | self.counts[items].astype(np.int64) << _COUNT_SHIFT | serials
-        self._serial += len(admitted)
+            index.tracked = admitted = index.tracked[(-self.counts.take(index.tracked)).argsort()]
+            self._lowest_key, self._slides_in_this_order = NO_KEY, 0
+        if len(admitted):
+            self._keys[admitted] = np.arange(self._lowest_key - 1, self._lowest_key - 1 - len(admitted), -1)
+            self._lowest_key -= len(admitted)
+        self._roots = index.tracked
+
+    def _make_room(self, index: Index, depth: int, frequent: int) -> None:
+        work = self._work
+        if len(work.levels) < depth or len(work.extras) <= frequent or work.window_rows.shape[1] != index.words:
+            self._work = _new_work(len(work.siblings), depth + depth // 2, 2 * frequent + 1, index.words)
+            self._header = np.empty((HEADER_ROWS, 2 * frequent + 1), np.int32)
+        self._positions = roomy(self._positions, index.capacity // 3 + len(index.tables.owners))
+
+
+def _new_work(siblings: int, depth: int, items: int, words: int) -> Work:
+    shapes = (siblings, SIBLING_COLUMNS), (depth, LEVEL_COLUMNS), depth, items, items
+    return Work._make([*(np.empty(shape, np.int32) for shape in shapes), bit_rows(depth, words, np.empty)])

@@ -10,30 +10,30 @@ expiring pane alone; only the others need the whole window.
 
 from typing import NamedTuple
 
-from panewise.arrays import Ints, Longs, Words
+from panewise.arrays import Ints, Words
 from panewise.jit import inner
 from panewise.miners.harvest import ALL, BAR, FREQUENT, KIND, MAX_LENGTH, MAXIMAL, MIN_LENGTH, Harvest, keep
-from panewise.miners.pairs import bit
-from panewise.vectors import count_both, count_change, intersect, prefetch
+from panewise.miners.pairs import UNTRACKED, bit
+from panewise.vectors import assume_columns, count_both, count_change, intersect, prefetch
 
 ITEM, SLOT, ROW, KEY, COUNT, BEFORE, NOW = range(7)
 """Columns of Work.siblings. BEFORE is the item's list in the last memo; NOW is its own entry in the new one."""
-SIBLING_COLUMNS = 7
+SIBLING_COLUMNS = 8
 
 BEGIN, FIRST_LATER, END, CURSOR, EXTRAS = range(5)
 """Columns of Work.levels: a run of siblings, the current one, and the number of perfect extensions above them."""
-LEVEL_COLUMNS = 5
+LEVEL_COLUMNS = 8
 
-MEMO_KEY, MEMO_COUNT, MEMO_LIST = range(3)
+MEMO_KEY, MEMO_COUNT, MEMO_LIST = range(MEMO_COLUMNS := 3)
 """Columns of a memo. A list is a run of entries by rising key, up to one with NO_KEY. List 0 is empty."""
-NO_KEY = (1 << 63) - 1
+NO_KEY = (1 << 31) - 1
 
 
 class Work(NamedTuple):
     """Scratch space. The first run of `siblings` is the COFI-tree's header table, by rising key, the root among it."""
 
-    siblings: Longs
-    levels: Longs
+    siblings: Ints
+    levels: Ints
     base: Ints
     extras: Ints
     candidates: Ints
@@ -44,11 +44,10 @@ class Work(NamedTuple):
 class Carry(NamedTuple):
     """The last slide's counts, what has changed since, and the memo for the next slide."""
 
-    before: Longs
-    now: Longs
+    before: Ints
+    now: Ints
     changes: Words
-    """By slot: the bits of the arriving pane and, from word `left`, those of the expiring one."""
-    left: int
+    """By slot: the bits of the arriving pane and, in the second half, those of the expiring one."""
     change_rows: Words
     """The same for the itemset at each depth."""
 
@@ -87,13 +86,14 @@ def _count_with_all(work: Work, rows: Words, depth: int, frequent: int) -> int:
 def _candidates(work: Work, links: Words, own: int, start: int, stop: int) -> int:
     """List the siblings that sibling `own` is linked with, or all where one is untracked. Return their number."""
     siblings, slot, size = work.siblings, work.siblings[own, SLOT], 0
+    if slot == UNTRACKED:
+        while start < stop:
+            work.candidates[size] = start
+            size, start = size + (start != own), start + 1
     while start < stop:
-        other = siblings[start, SLOT]
+        other = max(siblings[start, SLOT], 0)
         work.candidates[size] = start
-        if slot | other < 0:
-            size += start != own
-        else:
-            size += links[slot, other >> 6] & bit(other) != 0
+        size += (links[slot, other >> 6] & bit(other) != 0) | (siblings[start, SLOT] == UNTRACKED)
         start += 1
     return size
 
@@ -116,6 +116,10 @@ def search_tree(
     state = harvest.state
     siblings, levels, base, extras = work.siblings, work.levels, work.base, work.extras
     before, now = carry.before, carry.now
+    assume_columns(siblings, SIBLING_COLUMNS)
+    assume_columns(levels, LEVEL_COLUMNS)
+    assume_columns(before, MEMO_COLUMNS)
+    assume_columns(now, MEMO_COLUMNS)
     kind, words = state[KIND], rows.shape[1]
     depth = 0
     while depth >= 0:
@@ -147,38 +151,32 @@ def search_tree(
         covered = False
         for c in range(candidates):
             j = work.candidates[c]
-            other = siblings[j, SLOT]
-            key = siblings[j, KEY]
+            other, key = siblings[j], siblings[j, KEY]
             while before[known, MEMO_KEY] < key:
                 known += 1
             remembered = before[known, MEMO_KEY] == key
             if not depth:
-                joint = siblings[j, COUNT]
+                joint = other[COUNT]
             elif remembered:
-                joint = before[known, MEMO_COUNT] + count_change(changed, carry.changes[other], carry.left)
+                joint = before[known, MEMO_COUNT] + count_change(changed, carry.changes[other[SLOT]])
             else:
-                filled = _fill_rows(work, rows, filled, depth)
-                joint = count_both(work.window_rows[depth, :words], rows[siblings[j, ROW]])
-            if noting:
-                note = now[noted]
-                note[MEMO_KEY], note[MEMO_COUNT], note[MEMO_LIST] = key, joint, 0
-                noted += 1
-            if joint < frequent:
-                continue
-            if joint < count:
-                new = siblings[end]
-                new[ITEM], new[SLOT], new[ROW] = siblings[j, ITEM], siblings[j, SLOT], siblings[j, ROW]
-                new[KEY], new[COUNT] = key, joint
-                prefetch(before, before[known, MEMO_LIST] * before.shape[1])
-                new[BEFORE], new[NOW] = before[known, MEMO_LIST] * remembered, (noted - 1) * noting
-                end += 1
-                first_later += j < i
-            elif j > i:
-                extras[extra] = siblings[j, ITEM]
-                extra += 1
-            else:
+                if filled <= depth:
+                    filled = _fill_rows(work, rows, filled, depth)
+                joint = count_both(work.window_rows[depth, :words], rows[other[ROW]])
+            if (joint == count) & (j < i):
                 covered = True
                 break
+            # The candidate is written both as a sibling and as a perfect extension, and is kept as one at most.
+            new = siblings[end]
+            new[ITEM], new[SLOT], new[ROW], new[KEY], new[COUNT] = other[ITEM], other[SLOT], other[ROW], key, joint
+            new[BEFORE], new[NOW], extras[extra] = before[known, MEMO_LIST] * remembered, noted * noting, other[ITEM]
+            prefetch(before, new[BEFORE] * MEMO_COLUMNS)
+            if noting:
+                now[noted, MEMO_KEY], now[noted, MEMO_COUNT], now[noted, MEMO_LIST] = key, joint, 0
+                noted += 1
+            extends = (joint >= frequent) & (joint < count)
+            end, first_later, extra = end + extends, first_later + (extends & (j < i)), extra + (joint == count)
+            known += remembered
         if noted > first_note:
             now[siblings[i, NOW], MEMO_LIST] = first_note
             now[noted, MEMO_KEY] = NO_KEY

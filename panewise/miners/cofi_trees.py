@@ -24,129 +24,104 @@ from panewise.miners.cofi_search import (
     MEMO_LIST,
     NOW,
     ROW,
+    SIBLING_COLUMNS,
     SLOT,
     Carry,
     Work,
     search_tree,
 )
-from panewise.miners.harvest import ALL, BAR, FREQUENT, KIND, MAXIMAL, Harvest
-from panewise.miners.occurrences import Occurrences
-from panewise.miners.pairs import UNTRACKED, Tables, bit, cell, count_at
-from panewise.miners.sorting import sort_by_key
-from panewise.vectors import BLOCK, ONE, count_both, filled_words, intersect, lowest_bit, prefetch
+from panewise.miners.harvest import ALL, BAR, FREQUENT, KIND, MAXIMAL, Harvest, keep
+from panewise.miners.miner import Pane
+from panewise.miners.occurrences import Gathering, Occurrences, forget, gather, project
+from panewise.miners.pairs import UNTRACKED, Tables, bit, cell, count_at, list_bits
+from panewise.miners.runs import rank_run
+from panewise.vectors import BLOCK, ONE, assume_columns, count_both, intersect, prefetch
 
 NEXT_ROOT, NOTED, LONGEST, SIBLINGS_NEEDED, WORDS_NEEDED = range(5)
 """Entries of Forest.progress. The search pauses at a root for which it needs more scratch space."""
 PROGRESS_SIZE = 5
 _SHORT_ROW = 256
 
+_ITEM, _JOINT, _KEY, _PLACE, _RANK = range(HEADER_ROWS := 5)
+"""Rows of Forest.header, which has a column for each partner. PLACE is that among the siblings."""
+
 
 class Forest(NamedTuple):
     """The roots to search, most frequent first. A root's itemsets hold items with a higher key only."""
 
     progress: Longs
-    roots: Longs
+    roots: Ints
     required: Ints
-    """Items that every itemset holds besides the root, which is then the only one."""
-    keys: Longs
+    """Items that every itemset holds besides the root, which is then the last, and the only one searched."""
+    keys: Ints
     counts: Ints
-    partners: Ints
-    joint: Ints
-    """By item: its count with the root. All 0 between roots."""
+    header: Ints
     positions: Ints
     """Room for the bits of a row of links, or of a root's row that is worth projecting."""
     projected: Words
 
 
 @inner
-def _list_bits(row: Words, out: Ints) -> int:
-    """Store the positions of a sparse row's bits, and return their number."""
-    count = 0
-    for first in range(0, len(row), 64):
-        filled = filled_words(row, first, min(first + 64, len(row)))
-        while filled:
-            w = first + lowest_bit(filled)
-            filled &= filled - ONE
-            word = row[w]
-            while word:
-                out[count] = 64 * w + lowest_bit(word)
-                word &= word - ONE
-                count += 1
-    return count
-
-
-@inner
 def _partners_by_index(forest: Forest, tables: Tables, root: int, frequent: int, lowest_key: int) -> int:
-    slot, linked, later, found = tables.slots[root], forest.positions, 0, 0
-    for i in range(_list_bits(tables.links[slot], linked)):
-        other = linked[i]
-        linked[later] = other
+    slot, linked, header, later, found = tables.slots[root], forest.positions, forest.header, 0, 0
+    for i in range(list_bits(tables.links[slot], linked)):
+        other = linked[later] = linked[i]
+        prefetch(tables.pairs, cell(slot, other))
         later += forest.keys[tables.owners[other]] >= lowest_key
     for i in range(later):
-        item, at = tables.owners[linked[i]], cell(slot, linked[i])
-        joint = tables.pairs[at] if forest.counts[root] < 256 else count_at(tables, at)
-        forest.joint[item], forest.partners[found] = joint * (joint >= frequent), item
+        joint = count_at(tables, cell(slot, linked[i]))
+        header[_ITEM, found], header[_JOINT, found] = tables.owners[linked[i]], joint
         found += joint >= frequent
-    forest.joint[root], forest.partners[found] = forest.counts[root], root
+    header[_ITEM, found], header[_JOINT, found] = root, forest.counts[root]
     return found + 1
 
 
 @inner
-def _partners_by_lists(forest: Forest, lists: Occurrences, root: int, frequent: int, lowest_key: int) -> int:
-    joint, partners, seen, found = forest.joint, forest.partners, 0, 0
-    holders = lists.holders[lists.holder_starts[root] : lists.holder_starts[root + 1]]
-    for position in range(len(holders)):
-        prefetch(lists.starts, holders[min(position + 16, len(holders) - 1)])
-        prefetch(lists.items, lists.starts[holders[min(position + 8, len(holders) - 1)]])
-        t = holders[position]
-        for item in lists.items[lists.starts[t] : lists.starts[t + 1]]:
-            partners[seen] = item
-            seen += joint[item] == 0
-            joint[item] += 1
-    for i in range(seen):
-        item = partners[i]
-        if joint[item] >= frequent and forest.keys[item] >= lowest_key:
-            partners[found] = item
-            found += 1
-        else:
-            joint[item] = 0
-    return found
+def _partners_by_lists(forest: Forest, lists: Occurrences, gathering: Gathering, rank: int, frequent: int) -> int:
+    header, root = forest.header, forest.roots[rank]
+    found = gather(lists, gathering, root, forest.counts[root], frequent, header[_RANK])
+    header[_RANK, found] = rank
+    found += gathering.tally[rank] == 0
+    gathering.tally[rank] = forest.counts[root]
+    for p in range(found):
+        header[_ITEM, p], header[_JOINT, p] = forest.roots[header[_RANK, p]], gathering.tally[header[_RANK, p]]
+    gathering.tally[rank] = 0
+    forget(gathering, forest.counts[root])
+    return int(found)
 
 
 @inner
-def _project_lists(forest: Forest, lists: Occurrences, root: int, size: int, words: int) -> None:
-    joint, projected = forest.joint, forest.projected
-    for w in range(size * words):
-        projected[w] = 0
+def _fill_header_table(header: Ints, size: int, keys: Ints, slots: Ints, root: int, siblings: Ints) -> int:
+    """Make the partners the first siblings, by rising key. Return where the root is."""
     for p in range(size):
-        joint[forest.partners[p]] = p + 1
-    holders = lists.holders[lists.holder_starts[root] : lists.holder_starts[root + 1]]
-    for position in range(len(holders)):
-        t = holders[position]
-        for item in lists.items[lists.starts[t] : lists.starts[t + 1]]:
-            if joint[item]:
-                projected[(joint[item] - 1) * words + (position >> 6)] |= bit(position)
+        header[_KEY, p] = keys[header[_ITEM, p]]
+    rank_run(header[_PLACE], header[_KEY], 0, size, 0)
+    own = 0
     for p in range(size):
-        joint[forest.partners[p]] = 0
+        item, sibling = header[_ITEM, p], siblings[header[_PLACE, p]]
+        sibling[ITEM], sibling[KEY], sibling[COUNT] = item, header[_KEY, p], header[_JOINT, p]
+        sibling[SLOT] = sibling[ROW] = slots[item]
+        own += header[_KEY, p] < keys[root]
+    return own
 
 
 @inner
-def _project_rows(forest: Forest, tables: Tables, root: int, size: int, words: int) -> None:
+def _project_rows(forest: Forest, tables: Tables, root: int, rows: Words) -> None:
     positions = forest.positions
-    count = _list_bits(tables.rows[tables.slots[root]], positions)
-    for p in range(size):
-        source = tables.rows[tables.slots[forest.partners[p]]]
-        for w in range(words):
+    count = list_bits(tables.rows[tables.slots[root]], positions)
+    for p in range(len(rows)):
+        source = tables.rows[tables.slots[forest.header[_ITEM, p]]]
+        for w in range(count + 63 >> 6):
             word = np.uint64(0)
-            some = positions[min(64 * w, count) : min(64 * w + 64, count)]
+            some = positions[64 * w : min(64 * w + 64, count)]
             for i in range(len(some)):
                 position = np.uint64(some[i])
                 word |= (source[position >> np.uint64(6)] >> (position & np.uint64(63)) & ONE) << np.uint64(i)
-            forest.projected[p * words + w] = word
+            rows[p, w] = word
 
 
 @inner
-def _projection_pays(siblings: Longs, links: Words, first: int, size: int, count: int, saved_words: int) -> bool:
+def _projection_pays(siblings: Ints, links: Words, first: int, size: int, count: int, saved_words: int) -> bool:
     """Guess the number of candidates from the links among the partners, and weigh shorter rows against their making."""
     candidates = 0
     for i in range(first, size):
@@ -181,46 +156,43 @@ def _narrow(forest: Forest, work: Work, rows: Words, size: int, frequent: int) -
 
 @leaf
 def search_forest(
-    harvest: Harvest, forest: Forest, tables: Tables, lists: Occurrences, work: Work, carry: Carry
+    harvest: Harvest, forest: Forest, tables: Tables, lists: Occurrences, gathering: Gathering, work: Work, carry: Carry
 ) -> None:
     """Search each root's COFI-tree, from `progress[NEXT_ROOT]` on.
 
     In a memo, entry 1 + slot stands for the root with that slot.
     """
-    state, progress, siblings, partners = harvest.state, forest.progress, work.siblings, forest.partners
-    while progress[NEXT_ROOT] < len(forest.roots):
-        root = forest.roots[progress[NEXT_ROOT]]
+    state, progress, siblings, header = harvest.state, forest.progress, work.siblings, forest.header
+    assume_columns(siblings, SIBLING_COLUMNS)
+    prefix = len(forest.required)
+    for rank in range(progress[NEXT_ROOT], len(forest.roots)):
+        root, progress[NEXT_ROOT] = forest.roots[rank], rank
         count, slot, key = forest.counts[root], tables.slots[root], forest.keys[root]
         if count < state[BAR]:
-            progress[NEXT_ROOT] += 1
             continue
-        soon = tables.slots[forest.roots[min(progress[NEXT_ROOT] + 1, len(forest.roots) - 1)]]
-        for w in range(0, tables.links.shape[1], BLOCK):
-            prefetch(tables.links, soon * tables.links.shape[1] + w)
-        for w in range(0, tables.rows.shape[1] * (progress[NOTED] == 0 and tables.rows.shape[1] < _SHORT_ROW), BLOCK):
-            prefetch(tables.rows, soon * tables.rows.shape[1] + w)
         frequent = state[FREQUENT] if state[KIND] == MAXIMAL else state[BAR]
         lowest_key = key if state[KIND] == ALL else 0
-        listed = len(lists.holders) > 0 and lists.holder_starts[root + 1] > lists.holder_starts[root]
+        # A tracked root can do with the index only if all the items that it looks at are tracked.
+        listed = slot == UNTRACKED or (len(lists.holders) > 0 and not lowest_key)
         if listed:
-            size = _partners_by_lists(forest, lists, root, frequent, lowest_key)
+            size = _partners_by_lists(forest, lists, gathering, rank, frequent)
         else:
+            soon = tables.slots[forest.roots[min(rank + 1, len(forest.roots) - 1)]]
+            for w in range(0, tables.links.shape[1], BLOCK):
+                prefetch(tables.links, soon * tables.links.shape[1] + w)
+            for w in range(
+                0, tables.rows.shape[1] * (progress[NOTED] == 0 and tables.rows.shape[1] < _SHORT_ROW), BLOCK
+            ):
+                prefetch(tables.rows, soon * tables.rows.shape[1] + w)
             size = _partners_by_index(forest, tables, root, frequent, lowest_key)
+        if size == 1 and not prefix:
+            keep(harvest, forest.roots[rank : rank + 1], forest.roots[:0], count)
+            continue
         # Each level down has one item more and a lower count.
         progress[SIBLINGS_NEEDED] = size * (min(size, progress[LONGEST], count - frequent + 1) + 2)
-        fits = progress[SIBLINGS_NEEDED] <= len(siblings)
-
-        sort_by_key(partners[:size], forest.keys)
-        own = 0
-        for p in range(size):
-            item = partners[p]
-            if fits:
-                siblings[p, ITEM], siblings[p, KEY], siblings[p, COUNT] = item, forest.keys[item], forest.joint[item]
-                siblings[p, SLOT] = siblings[p, ROW] = tables.slots[item]
-            forest.joint[item] = 0
-            own = p if item == root else own
-        if not fits:
+        if progress[SIBLINGS_NEEDED] > len(siblings):
             return
+        own = _fill_header_table(header, size, forest.keys, tables.slots, root, siblings)
         siblings[own, BEFORE] = siblings[own, NOW] = 0
         if not listed and slot + 1 < len(carry.before) and carry.before[slot + 1, MEMO_KEY] == key:
             siblings[own, BEFORE] = carry.before[slot + 1, MEMO_LIST]
@@ -230,24 +202,26 @@ def search_forest(
 
         rows, words = tables.rows, tables.rows.shape[1]
         short = (count + 64 * BLOCK - 1) // (64 * BLOCK) * BLOCK
-        prefix = len(forest.required)
-        if listed:
-            # The header table has the counts of the pairs, so one partner needs no rows.
-            project = size > 2 or prefix > 0
-        else:
-            project = not siblings[own, BEFORE] and 3 * short < words
-            project = project and _projection_pays(siblings, tables.links, own, size, count, words - short)
-        if project:
+        # The header table has the counts of the pairs, so one partner needs no rows.
+        projecting = size > 2 or prefix > 0
+        if projecting and not listed:
+            projecting = not siblings[own, BEFORE] and 3 * short < words
+            projecting = projecting and _projection_pays(siblings, tables.links, own, size, count, words - short)
+        if projecting:
             progress[WORDS_NEEDED] = size * short
             if size * short > len(forest.projected):
                 return
-            if listed:
-                _project_lists(forest, lists, root, size, short)
-            else:
-                _project_rows(forest, tables, root, size, short)
+            for w in range(size * short):
+                forest.projected[w] = 0
             rows = forest.projected[: size * short].reshape(size, short)
+            if listed:
+                project(gathering, count, header[_RANK, :size], rows)
+            else:
+                _project_rows(forest, tables, root, rows)
             for p in range(size):
-                siblings[p, ROW] = p
+                siblings[header[_PLACE, p], ROW] = p
+            for w in range(short):
+                rows[siblings[own, ROW], w] = ~np.uint64(0)
 
         if prefix:
             size = _narrow(forest, work, rows, size, frequent)
@@ -257,18 +231,18 @@ def search_forest(
             progress[NOTED] = search_tree(
                 harvest, work, carry, tables.links, rows, prefix, min(prefix, 1), progress[NOTED]
             )
-        progress[NEXT_ROOT] += 1
+    progress[NEXT_ROOT] = len(forest.roots)
 
 
 @leaf
 def count_subsets(
-    tables: Tables, lists: Occurrences, origin: int, items: Ints, starts: Longs, counts: Longs, scratch: Words
+    tables: Tables, lists: Occurrences, item_counts: Ints, origin: int, itemsets: Pane, counts: Longs, scratch: Words
 ) -> None:
     """Fill in the negative `counts`, each with the count of an itemset less one item.
 
     `scratch` has three rows more than the longest itemset has items. `origin` is the first transaction's bit.
     """
-    ring = 64 * scratch.shape[1]
+    ring, (items, starts) = 64 * scratch.shape[1], itemsets
     earlier, spare = scratch[0], scratch[1]
     for s in range(len(starts) - 1):
         own, wanted = items[starts[s] : starts[s + 1]], counts[starts[s] : starts[s + 1]]
@@ -286,7 +260,7 @@ def count_subsets(
                 bits = spare
                 for w in range(len(bits)):
                     bits[w] = 0
-                for t in lists.holders[lists.holder_starts[own[i]] : lists.holder_starts[own[i] + 1]]:
+                for t in lists.holders[lists.ends[own[i]] - item_counts[own[i]] : lists.ends[own[i]]]:
                     bits[(origin + t) % ring >> 6] |= bit(origin + t)
             if step < size - 1:
                 intersect(scratch[i + 1], scratch[i + 2] if step else bits, bits)

@@ -13,6 +13,7 @@ import numpy as np
 from panewise.arrays import Ints, Longs
 from panewise.jit import inner, leaf
 from panewise.miners.runs import copy_run
+from panewise.vectors import assume_columns
 
 ALL, CLOSED, MAXIMAL = range(3)
 """Kinds of itemset. Closed and maximal itemsets are judged before the length filters, and have no optional items."""
@@ -20,13 +21,13 @@ ALL, CLOSED, MAXIMAL = range(3)
 # Entries of Harvest.state that a search reads. FREQUENT is the count that judges whether an itemset is maximal.
 KIND, FREQUENT, BAR, MIN_LENGTH, MAX_LENGTH = range(5)
 # Entries for the harvest itself. MOST is the bound on TOTAL, or 0 where the TOP itemsets are wanted.
-MOST, TOP, TOTAL, FAMILIES, ITEMS, HALT = range(5, 11)
-STATE_SIZE = 11
+MOST, TOP, TOTAL, FAMILIES, ITEMS, HALT, HIGHEST = range(5, 12)
+STATE_SIZE = 12
 
 OUT_OF_ROOM, TOO_MANY = 1, 2
 """Values of `state[HALT]`. A halt lifts the bar out of reach, so the search winds down."""
 
-START, BASE, SIZE, COUNT = range(4)
+START, BASE, SIZE, COUNT = range(FAMILY_COLUMNS := 4)
 """Columns of Harvest.families: `items[START:START + SIZE]` holds BASE base items and then the optional ones."""
 
 COUNTLESS = 1 << 32
@@ -46,7 +47,7 @@ def new_harvest(families: int, items: int, transactions: int) -> Harvest:
     """Return an empty harvest with room for so many families and items."""
     return Harvest(
         np.zeros(STATE_SIZE, np.int64),
-        np.empty((families, 4), np.int32),
+        np.empty((families, FAMILY_COLUMNS), np.int32),
         np.empty(items, np.int32),
         np.zeros(transactions + 1, np.int64),
     )
@@ -67,6 +68,7 @@ def choose(n: int, k: int) -> int:
 def keep(harvest: Harvest, base: Ints, extra: Ints, count: int) -> None:
     """Take a family. The `extra` items are optional when all itemsets are wanted, and part of the base otherwise."""
     state, families, items, tally = harvest
+    assume_columns(families, FAMILY_COLUMNS)
     size = len(base) + len(extra)
     fixed = len(base) if state[KIND] == ALL else size
     fewest, most = max(0, state[MIN_LENGTH] - fixed), min(size, state[MAX_LENGTH]) - fixed
@@ -88,7 +90,8 @@ def keep(harvest: Harvest, base: Ints, extra: Ints, count: int) -> None:
     families[family, START], families[family, BASE] = start, fixed
     families[family, SIZE], families[family, COUNT] = size, count
     copy_run(items, start, base, 0, len(base))
-    copy_run(items, start + len(base), extra, 0, len(extra))
+    if len(extra):
+        copy_run(items, start + len(base), extra, 0, len(extra))
     state[FAMILIES], state[ITEMS] = family + 1, start + size
     tally[count] += members
     state[TOTAL] += members
@@ -124,7 +127,12 @@ def _drop_below_bar(harvest: Harvest) -> None:
 
 @leaf
 def finish(harvest: Harvest) -> None:
-    """Leave only the families that reach the bar, and clear the tally for the next search."""
-    _drop_below_bar(harvest)
-    for family in range(harvest.state[FAMILIES]):
-        harvest.tally[harvest.families[family, COUNT]] = 0
+    """Leave only the families that reach the bar, note the HIGHEST count, and clear the tally for the next search."""
+    state = harvest.state
+    if state[BAR] > state[FREQUENT]:
+        _drop_below_bar(harvest)
+    highest = state[BAR]
+    for family in range(state[FAMILIES]):
+        count = harvest.families[family, COUNT]
+        harvest.tally[count], highest = 0, max(highest, count)
+    state[HIGHEST] = highest

@@ -7,9 +7,13 @@ import numpy as np
 from panewise.arrays import Ints, Longs, Words
 from panewise.jit import leaf
 from panewise.miners.harvest import BASE, COUNT, SIZE, START
-from panewise.vectors import ONE, lowest_bit, popcount
+from panewise.miners.runs import copy_run
+from panewise.vectors import ONE, lowest_bit, popcount, prefetch
 
 LENGTH_BITS = 6
+LENGTH, SUPPORT, HEAD = range(3)
+AHEAD = 24
+"""How far ahead in its order a record is fetched."""
 
 
 class Itemsets(NamedTuple):
@@ -18,6 +22,13 @@ class Itemsets(NamedTuple):
     items: Ints
     starts: Longs
     counts: Longs
+
+
+class Picked(NamedTuple):
+    """Itemsets as records in a pool: the length, the count, and from HEAD on the items. `order` has their starts."""
+
+    pool: Ints
+    order: Ints
 
 
 class Packed(NamedTuple):
@@ -33,7 +44,10 @@ class Packed(NamedTuple):
     """No fewer than the itemsets have items."""
 
 
-def new_itemsets(itemsets: int, items: int) -> Itemsets:
+Listed = Picked | Packed
+
+
+def _new_itemsets(itemsets: int, items: int) -> Itemsets:
     """Return a list to be filled."""
     listed = Itemsets(np.empty(items, np.int32), np.empty(itemsets + 1, np.int64), np.empty(itemsets, np.int64))
     listed.starts[0], listed.starts[-1] = 0, items
@@ -48,13 +62,26 @@ def packed(families: Ints, items: Ints, ranks: Ints, named: int, highest: int, m
     return Packed(keys, named, highest, occurrences)
 
 
-def as_runs(listed: Itemsets | Packed) -> Itemsets:
+def as_runs(listed: Listed) -> Itemsets:
     """Return either kind of list as runs of items."""
-    if isinstance(listed, Itemsets):
-        return listed
-    runs = new_itemsets(len(listed.keys), listed.occurrences)
-    _unpack(listed.keys, listed.named, listed.highest, runs)
+    if isinstance(listed, Picked):
+        runs = _new_itemsets(len(listed.order), len(listed.pool))
+        _reorder(*listed, runs)
+    else:
+        runs = _new_itemsets(len(listed.keys), listed.occurrences)
+        _unpack(listed.keys, listed.named, listed.highest, runs)
     return runs._replace(items=runs.items[: runs.starts[-1]])
+
+
+@leaf
+def _reorder(pool: Ints, order: Ints, out: Itemsets) -> None:
+    end = 0
+    for i in range(len(order)):
+        prefetch(pool, order[min(i + AHEAD, len(order) - 1)])
+        at = order[i]
+        copy_run(out.items, end, pool, at + HEAD, pool[at + LENGTH])
+        end += pool[at + LENGTH]
+        out.starts[i + 1], out.counts[i] = end, pool[at + SUPPORT]
 
 
 @leaf

@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from panewise.arrays import Longs, Words
-from panewise.miners.cofi_search import MEMO_KEY, NO_KEY, Carry
-from panewise.miners.index import MAX_SLOTS
-from panewise.vectors import BLOCK, bit_rows
+from panewise.arrays import Words
+from panewise.miners.cofi_search import MEMO_COLUMNS, MEMO_KEY, NO_KEY, Carry
+from panewise.miners.index import MAX_SLOTS, NO_ROWS
+from panewise.vectors import bit_rows, row_words
 
 _FIRST_LIST = 1 + MAX_SLOTS
-_MOST_ENTRIES = 4_000_000
-_EMPTY = np.array([[NO_KEY, 0, 0]], np.int64)
-_NO_ROWS = bit_rows(0, BLOCK)
+_MOST_ENTRIES = 8_000_000
+_EMPTY = np.array([[NO_KEY, 0, 0]], np.int32)
 
 
 class Memo:
@@ -18,45 +17,45 @@ class Memo:
 
     def __init__(self) -> None:
         self._before, self._now = _EMPTY, _EMPTY
-        self._changed, self._left = _NO_ROWS, 0
-        self._changes: list[Words | None] = []
+        self._changes = self._change_rows = NO_ROWS
+        self._moves = 0
         self._noted = 0
         self._written = False
         self.usable = False
         """The older table holds counts of the last window."""
 
-    def expired(self, rows: Words | None) -> None:
-        """Take the bit rows of a pane that has left, or None if they were not worth making."""
-        self._written &= not self._changes
-        self._changes = [rows]
+    def expiring(self, slots: int, pane_size: int) -> Words:
+        """Return the rows for the bits of a pane that leaves and of the next that comes, if they will be of use."""
+        self._written &= not self._moves
+        self._moves += 1
+        self._changes = bit_rows(slots, 2 * row_words(pane_size)) if self._written else NO_ROWS
+        return self._changes
 
-    def added(self, rows: Words | None) -> None:
-        """Take the bit rows of a pane that has come, likewise."""
-        self._written &= len(self._changes) == 1
-        self._changes = [*self._changes[-1:], rows]
+    def adding(self, pane_size: int) -> Words:
+        """Return the same rows, for the pane that comes."""
+        self._written &= self._moves == 1 and 2 * row_words(pane_size) <= self._changes.shape[1]
+        self._moves += 1
+        return self._changes if self._written else NO_ROWS
 
     def turn(self) -> None:
         """Make the last search's table the older one, if the window has moved since."""
-        if self._changes:
-            changes = [rows for rows in self._changes if rows is not None]
-            self.usable = self._written and len(changes) == 2
-            if self.usable:
-                left, came = changes
-                self._changed, self._left = bit_rows(len(came), came.shape[1] + left.shape[1], np.empty), came.shape[1]
-                np.concatenate((came, left), axis=1, out=self._changed)
+        if self._moves:
+            self.usable = self._written and self._moves == 2
             self._before, self._now = self._now, self._before
-            self._changes, self._written = [], False
+            self._moves, self._written = 0, False
 
     def open(self, noting: bool, depth: int) -> tuple[Carry, int]:
         """Return the tables for a search, and where its first list goes: 0 if it is to note nothing."""
         if noting:
             entries = min(max(2 * self._noted, 1 << 18), _MOST_ENTRIES)
             if 4 * len(self._now) < 3 * entries:
-                self._now = np.empty((entries, 3), np.int64)
+                self._now = np.empty((entries, MEMO_COLUMNS), np.int32)
             self._now[:_FIRST_LIST, MEMO_KEY] = NO_KEY
-        change_rows = bit_rows(depth, self._changed.shape[1], np.empty)
-        before: Longs = self._before if self.usable else _EMPTY
-        return Carry(before, self._now, self._changed, self._left, change_rows), _FIRST_LIST * noting
+        if len(self._change_rows) < depth or self._change_rows.shape[1] != self._changes.shape[1]:
+            self._change_rows = bit_rows(2 * depth, self._changes.shape[1], np.empty)
+        return Carry(
+            self._before if self.usable else _EMPTY, self._now, self._changes, self._change_rows
+        ), _FIRST_LIST * noting
 
     def close(self, noted: int) -> None:
         """Record how much of the newer table a search has used."""

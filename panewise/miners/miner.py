@@ -4,6 +4,7 @@ from typing import NamedTuple, Protocol
 
 from panewise.arrays import Ints, Longs
 from panewise.miners.harvest import Harvest
+from panewise.miners.tally import Tally
 
 
 class Pane(NamedTuple):
@@ -32,8 +33,8 @@ class Miner(Protocol):
     def add(self, pane: Pane) -> None:
         """Take in the newest pane."""
 
-    def expire(self) -> Pane:
-        """Drop the oldest pane, and return it."""
+    def expire(self) -> Tally:
+        """Drop the oldest pane, and return the counts of its items."""
 
     def search(self, harvest: Harvest, required: Ints) -> None:
         """Hand each itemset that `harvest` asks for, and that holds all the `required` items, to `keep` once.

@@ -1,20 +1,17 @@
-"""Kernels for the index: a bit row for each tracked item, and a count for each pair of them."""
+"""The index's tables: a bit row for each tracked item, and a count for each pair of them."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from panewise.arrays import Bytes, Flags, Ints, Longs, Words
+from panewise.arrays import Bytes, Ints, Words
 from panewise.jit import inner, leaf
-from panewise.miners.miner import Pane
-from panewise.miners.runs import pair_run
-from panewise.vectors import BLOCK, ONE, count_across, count_both, lowest_bit, prefetch
+from panewise.vectors import ONE, TILE, bit_rows, count_both, filled_words, lowest_bit, row_words
 
 UNTRACKED = -1
 
-CELLS = 1 << 13
-"""Room for the cells that `count_listed` changes at one go: more than there are slots."""
-_AHEAD = 64
+LOW, CARRIED = 127, 128
+"""A cell's byte has the low bits of its count, and a bit that is set if the count has more than those."""
 
 
 class Tables(NamedTuple):
@@ -27,18 +24,21 @@ class Tables(NamedTuple):
     rows: Words
     """By slot: a ring with a bit for each transaction of the window."""
     pairs: Bytes
-    """The lower triangle of a matrix of counts, by slots: the lowest byte of each, so that more of it stays cached."""
+    """The lower triangle of a matrix of counts, by slots: a byte for each, so that more of it stays cached.
+
+    TILE more bytes follow the last.
+    """
     carries: Ints
-    """The rest of each count. Most pairs are rare, and theirs is seldom read."""
+    """The rest of each count. Most pairs are rare, and theirs is never read."""
     links: Words
     """By slot: a bit for each slot with which it reaches the index's floor."""
 
 
-class Selection(NamedTuple):
-    """Transactions as runs of slots."""
-
-    slots: Ints
-    starts: Longs
+def new_tables(slots: Ints, size: int, words: int) -> Tables:
+    """Return tables of so many free slots."""
+    cells, owners = size * (size - 1) // 2, np.full(size, UNTRACKED, np.int32)
+    pairs, carries = np.zeros(cells + TILE, np.uint8), np.zeros(cells, np.int32)
+    return Tables(slots, owners, bit_rows(size, words), pairs, carries, bit_rows(size, row_words(size)))
 
 
 @inner
@@ -51,16 +51,21 @@ def cell(a: int, b: int) -> int:
 @inner
 def count_at(tables: Tables, at: int) -> int:
     """Return the count in a cell."""
-    return int(tables.carries[at] * 256 + tables.pairs[at])
+    byte = tables.pairs[at]
+    return int(tables.carries[at] + (byte & LOW) if byte & CARRIED else byte)
 
 
 @inner
-def _add(tables: Tables, at: int, change: int, floor: int) -> bool:
-    """Change the count in a cell, and return whether it has crossed the floor."""
+def add(tables: Tables, a: int, b: int, change: int, floor: int) -> None:
+    """Change the count of two slots, and their link if that crosses the floor."""
+    at = cell(a, b)
     before = count_at(tables, at)
     after = before + change
-    tables.pairs[at], tables.carries[at] = after & 255, after >> 8
-    return (before < floor) != (after < floor)
+    tables.pairs[at] = after & LOW | CARRIED * (after > LOW)
+    if (after ^ before) > LOW:
+        tables.carries[at] = after & ~LOW
+    if (before < floor) != (after < floor):
+        toggle(tables.links, a, b)
 
 
 @inner
@@ -70,101 +75,66 @@ def bit(position: int) -> np.uint64:
 
 
 @inner
-def _toggle(links: Words, a: int, b: int) -> None:
+def toggle(links: Words, a: int, b: int) -> None:
+    """Link two slots, or unlink them."""
     links[a, b >> 6] ^= bit(b)
     links[b, a >> 6] ^= bit(a)
 
 
-@leaf
-def select(pane: Pane, slots: Ints, out: Selection) -> int:
-    """Keep the items that have one of the `slots`. Return the number of pairs among them."""
-    end = pairs = 0
-    out.starts[0] = 0
-    for t in range(len(pane.starts) - 1):
-        begin = end
-        for i in range(pane.starts[t], pane.starts[t + 1]):
-            slot = slots[pane.items[i]]
-            out.slots[end] = slot
-            end += slot != UNTRACKED
-        out.starts[t + 1] = end
-        pairs += (end - begin) * (end - begin - 1) >> 1
-    return pairs
-
-
-@leaf
-def flip(rows: Words, selection: Selection, positions: Longs, origin: int) -> None:
-    """Flip the bits of some transactions, whose `positions` count from the ring's bit `origin`."""
-    slots, starts = selection
-    ring = 64 * rows.shape[1]
-    origin %= ring
-    for t in range(len(positions)):
-        position = origin + positions[t]
-        position -= ring * (position >= ring)
-        word, mask = np.uint64(position >> 6), bit(position)
-        for i in range(starts[t], starts[t + 1]):
-            rows[slots[i], word] ^= mask
-
-
 @inner
-def _change_cells(tables: Tables, cells: Ints, size: int, sign: int, floor: int) -> None:
-    pairs = tables.pairs
-    # A cell needs its carry only if its byte is about to wrap, or may be about to cross the floor.
-    wrapping, crossing = (255, floor - 1 & 255) if sign > 0 else (0, floor & 255)
+def list_bits(row: Words, out: Ints) -> int:
+    """Store the positions of a sparse row's bits, and return their number."""
+    count = 0
+    for first in range(0, len(row), 64):
+        filled = filled_words(row, first, min(first + 64, len(row)))
+        while filled:
+            w = first + lowest_bit(filled)
+            filled &= filled - ONE
+            word = row[w]
+            while word:
+                out[count] = 64 * w + lowest_bit(word)
+                word &= word - ONE
+                count += 1
+    return count
+
+
+@leaf
+def list_holders(rows: Words, slots: Ints, origin: int, joined: Words, out: Ints) -> int:
+    """Store where the transactions that hold any of the `slots` are in the window, and return their number."""
+    for slot in slots:
+        row = rows[slot]
+        for w in range(len(joined)):
+            joined[w] |= row[w]
+    size = list_bits(joined, out)
     for i in range(size):
-        prefetch(pairs, cells[i + _AHEAD])
-        at = cells[i]
-        if (pairs[at] != wrapping) & (pairs[at] != crossing):
-            pairs[at] += sign
-        elif _add(tables, at, sign, floor):
-            high = int(np.sqrt(2.0 * at + 0.25) + 0.5)
-            _toggle(tables.links, high, at - cell(high, 0))
+        out[i] += 64 * len(joined) * (out[i] < origin) - origin
+    return size
 
 
 @leaf
-def count_listed(tables: Tables, own: Selection, others: Selection, sign: int, floor: int, cells: Ints) -> None:
-    """Add `sign` to each pair within a transaction's `own` slots, and between those and its `others`, if any.
-
-    The cells are listed first, so that the misses in a large triangle overlap.
-    """
-    size = 0
-    for t in range(len(own.starts) - 1):
-        end = own.starts[t + 1]
-        first, more = (others.starts[t], others.starts[t + 1] - others.starts[t]) if len(others.slots) else (0, 0)
-        for i in range(own.starts[t], end):
-            if size + end - i + more > len(cells) - _AHEAD:
-                _change_cells(tables, cells, size, sign, floor)
-                size = 0
-            slot = own.slots[i]
-            pair_run(cells, size, own.slots, i + 1, end - i - 1, slot)
-            size += end - i - 1
-            pair_run(cells, size, others.slots, first, more, slot)
-            size += more
-    _change_cells(tables, cells, size, sign, floor)
+def count_on_rows(tables: Tables, new: Ints, floor: int) -> None:
+    """Count the pairs of some `new` slots, which have their bits but no owners yet."""
+    for b in range(len(tables.owners)):
+        for i in range(len(new) if tables.owners[b] != UNTRACKED else 0):
+            add(tables, new[i], b, count_both(tables.rows[new[i]], tables.rows[b]), floor)
+    for i in range(len(new)):
+        for j in range(i):
+            add(tables, new[i], new[j], count_both(tables.rows[new[i]], tables.rows[new[j]]), floor)
 
 
 @leaf
-def count_on_rows(tables: Tables, rows: Words, own: Flags, sign: int, floor: int) -> None:
-    """Add `sign` times its count on `rows` to each pair with one of the `own` slots."""
-    for a in range(1, len(own)):
-        row, whole = rows[a], own[a]
-        for b in range(a):
-            if (whole or own[b]) and _add(tables, cell(a, b), sign * count_both(row, rows[b]), floor):
-                _toggle(tables.links, a, b)
-
-
-@leaf
-def count_on_columns(tables: Tables, rows: Words, columns: Words, sign: int, floor: int, joint: Longs) -> None:
-    """Add `sign` times its count on some short `rows` to every pair. `columns` is their transpose, in whole vectors."""
-    for a in range(1, len(rows)):
-        for b in range(0, a, BLOCK):
-            count_across(joint, rows[a], columns, b)
-        for first in range(0, a, 64):
-            at, changes, crossed = cell(a, first), joint[first : min(first + 64, a)], np.uint64(0)
-            for b in range(len(changes)):
-                crossed |= np.uint64(_add(tables, at + b, sign * changes[b], floor)) << np.uint64(b)
-            while crossed:
-                _toggle(tables.links, a, first + lowest_bit(crossed))
-                crossed &= crossed - ONE
+def clear(tables: Tables, slots: Ints, floor: int) -> None:
+    """Take the bits and counts from some slots, which come in rising order."""
+    for slot in slots:
+        tables.rows[slot][:] = 0
+    lower = 0
+    for a in range(len(tables.owners)):
+        cleared = lower < len(slots) and slots[lower] == a
+        for i in range(a if cleared else lower):
+            b = i if cleared else slots[i]
+            if tables.pairs[cell(a, b)]:
+                add(tables, a, b, -count_at(tables, cell(a, b)), floor)
+        lower += cleared
 
 
 @leaf
@@ -173,5 +143,5 @@ def link(tables: Tables, floor: int) -> None:
     for a in range(1, len(tables.owners)):
         first = cell(a, 0)
         for b in range(a):
-            if count_at(tables, first + b) >= floor:
-                _toggle(tables.links, a, b)
+            if tables.pairs[first + b] >= min(floor, CARRIED) and count_at(tables, first + b) >= floor:
+                toggle(tables.links, a, b)

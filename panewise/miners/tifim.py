@@ -7,12 +7,11 @@ import numpy as np
 from panewise.arrays import Ints, Longs, grown
 from panewise.miners.harvest import ALL, BAR, KIND, Harvest
 from panewise.miners.miner import Pane
+from panewise.miners.tally import Tally
 from panewise.miners.tifim_bushes import Bushes
 from panewise.miners.tifim_classes import classify, room_for
 from panewise.miners.tifim_coverage import cover_subsets
 from panewise.miners.tifim_finder import find_itemsets, new_path
-
-_ONCE = np.int32(1)
 
 
 class Tifim:
@@ -24,7 +23,7 @@ class Tifim:
     def __init__(self) -> None:
         self.bushes = Bushes()
         self.counts: Ints = np.zeros(0, np.int32)
-        self._panes: deque[Pane] = deque()
+        self._tallies: deque[Tally] = deque()
         self._min_count = 1
 
     @property
@@ -32,16 +31,16 @@ class Tifim:
         return self.bushes.size
 
     def add(self, pane: Pane) -> None:
-        self.bushes.add(pane)
-        self.counts = grown(self.counts, int(pane.items.max(initial=0)) + 1)
-        np.add.at(self.counts, pane.items, _ONCE)
-        self._panes.append(pane)
+        tally = self.bushes.add(pane)
+        self.counts = grown(self.counts, int(tally.items.max(initial=0)) + 1)
+        self.counts[tally.items] += tally.counts
+        self._tallies.append(tally)
 
-    def expire(self) -> Pane:
-        pane = self._panes.popleft()
+    def expire(self) -> Tally:
+        tally = self._tallies.popleft()
         self.bushes.expire()
-        np.subtract.at(self.counts, pane.items, _ONCE)
-        return pane
+        self.counts[tally.items] -= tally.counts
+        return tally
 
     def search(self, harvest: Harvest, required: Ints) -> None:
         bushes, self._min_count = self.bushes, int(harvest.state[BAR])

@@ -10,9 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from panewise.arrays import Ints, Longs, grown, starts_of
+from panewise.chains import link, unlink
 from panewise.errors import InputError
 from panewise.jit import inner, leaf
 from panewise.miners.miner import Pane
+from panewise.miners.tally import Tally, count_items, tally_of
 
 MAX_BYTES = 1 << 30
 """The most that a window's bushes may hold."""
@@ -84,14 +86,15 @@ class Bushes:
         """The memory that counts against `MAX_BYTES`."""
         return _bytes(self.table.state)
 
-    def add(self, pane: Pane) -> None:
-        """Add a pane, or raise `InputError`, after which the bushes are of no further use."""
+    def add(self, pane: Pane) -> Tally:
+        """Add a pane and return its tally, or raise `InputError`, after which the bushes are of no further use."""
         lengths = np.diff(pane.starts)
         roots = lengths * (lengths + 1) // 2
         children, widest = int(roots.sum()), int(roots.max(initial=0))
         self._check(children * CHILD_BYTES + widest * SEGMENT_BYTES + max(0, widest - self.size) * BUSH_BYTES)
         self._tally = grown(self._tally, int(pane.items.max(initial=0)) + 1)
-        arrival = _arrival(pane, self._tally)
+        tally = tally_of(pane.items, self._tally)
+        arrival = _arrival(pane, tally, self._tally)
         distinct = len(arrival.turns)
         segments = min(children, distinct * (distinct + 1) // 2, MAX_BYTES // SEGMENT_BYTES)
         self._make_log_room(children + (segments + distinct) * CHILDREN)
@@ -104,6 +107,7 @@ class Bushes:
             self._check(0)
         self._panes.append((pane.size, int(state[LOG_END]) - begin))
         self.transactions += pane.size
+        return tally
 
     def expire(self) -> None:
         """Drop the oldest pane's children, and the bushes that are left with none."""
@@ -138,25 +142,13 @@ class Bushes:
         self.table = self.table._replace(log=log)
 
 
-def _arrival(pane: Pane, tally: Ints) -> _Arrival:
-    rows = np.empty_like(pane.items)
-    turns = np.sort(rows[: _tally(pane.items, tally, rows)])
-    bounds = starts_of(tally[turns])
+def _arrival(pane: Pane, counted: Tally, tally: Ints) -> _Arrival:
+    rows, order = np.empty_like(pane.items), counted.items.argsort()
+    turns, bounds = counted.items[order], starts_of(counted.counts[order])
     tally[turns] = bounds[:-1]
     _list_rows(pane, tally, rows)
     tally[turns] = 0
     return _Arrival(turns, bounds, rows, pane.starts, pane.starts.copy(), np.empty_like(pane.items), tally)
-
-
-@leaf
-def _tally(items: Ints, tally: Ints, distinct: Ints) -> int:
-    """Count `items`, list each once in `distinct`, and return how many those are."""
-    size = 0
-    for item in items:
-        distinct[size] = item
-        size += tally[item] == 0
-        tally[item] += 1
-    return size
 
 
 @leaf
@@ -206,9 +198,7 @@ def read_children(table: Table, bush: int, children: Ints) -> int:
 
 @inner
 def _chain(bushes: Ints, buckets: Ints, bush: int) -> None:
-    bucket = _bucket(buckets, bushes[bush, LOW], bushes[bush, HIGH])
-    bushes[bush, CHAIN] = buckets[bucket]
-    buckets[bucket] = bush
+    link(buckets, _bucket(buckets, bushes[bush, LOW], bushes[bush, HIGH]), bushes, CHAIN, bush)
 
 
 @leaf
@@ -256,7 +246,7 @@ def _attach(table: Table, arrival: _Arrival, done: int, position: int, max_bytes
             for partner in items[starts[row] : ends[row]]:
                 partners[pairs], children[pairs] = partner, (first_child + row) & WRAP
                 pairs += 1
-        met = distinct[: _tally(partners[:pairs], tally, distinct)]
+        met = distinct[: count_items(partners[:pairs], tally, distinct)]
         for partner in met:
             tally[partner] = _open_segment(table, partner, item, tally[partner])
         for pair in range(pairs):
@@ -280,13 +270,6 @@ def _detach(table: Table, length: int) -> None:
         bushes[bush, COVERAGE] -= size
         if bushes[bush, COVERAGE]:
             continue
-        bucket = _bucket(buckets, bushes[bush, LOW], bushes[bush, HIGH])
-        before = buckets[bucket]
-        if before == bush:
-            buckets[bucket] = bushes[bush, CHAIN]
-        else:
-            while bushes[before, CHAIN] != bush:
-                before = bushes[before, CHAIN]
-            bushes[before, CHAIN] = bushes[bush, CHAIN]
+        unlink(buckets, _bucket(buckets, bushes[bush, LOW], bushes[bush, HIGH]), bushes, CHAIN, bush)
         bushes[bush, CHAIN], state[FREE] = state[FREE], bush
         state[LIVE] -= 1

@@ -11,10 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from panewise.arrays import Ints, Longs
+from panewise.chains import link, unlink
 from panewise.jit import inner, leaf
 from panewise.miners.miner import Pane
-from panewise.miners.runs import LANES, copy_run, first_difference
-from panewise.vectors import prefetch
+from panewise.miners.runs import COMPARED, copy_run, rank_run, shared_run
+from panewise.miners.tally import Tally
+from panewise.vectors import assume_columns, prefetch
 
 PARENT, FIRST, NEXT, START, BRANCH, DEPTH, TAIL, CHILDREN = range(8)
 """Columns of Tree.nodes. NEXT chains a bucket or the free list. A label spans the depths from BRANCH up to DEPTH."""
@@ -31,6 +33,8 @@ TOP, FREE, LIVE, LABELS_END, LABELS_LIVE, LAST_PLACE = range(6)
 STATE_SIZE = 6
 
 LAST_KEY = np.iinfo(np.int32).max
+STEP_TRANSACTIONS, STEP_ITEMS = 1024, 16384
+"""A pane goes in by steps of about this size, so that the scratch arrays stay in the CPU's cache."""
 _AHEAD = 8
 """How many transactions ahead a node is fetched."""
 
@@ -59,27 +63,7 @@ def _home(tree: Tree, node: int) -> int:
 
 
 @inner
-def _link(tree: Tree, node: int) -> None:
-    bucket = _home(tree, node)
-    tree.nodes[node, NEXT] = tree.buckets[bucket]
-    tree.buckets[bucket] = node
-
-
-@inner
-def _unlink(tree: Tree, node: int) -> None:
-    nodes = tree.nodes
-    bucket = _home(tree, node)
-    before = tree.buckets[bucket]
-    if before == node:
-        tree.buckets[bucket] = nodes[node, NEXT]
-        return
-    while nodes[before, NEXT] != node:
-        before = nodes[before, NEXT]
-    nodes[before, NEXT] = nodes[node, NEXT]
-
-
-@inner
-def _attach(tree: Tree, parent: int, depth: int, first: int, label: Ints) -> int:
+def _attach(tree: Tree, parent: int, depth: int, first: int, home: int, label: Ints) -> int:
     state, nodes = tree.state, tree.nodes
     node: int = state[FREE]
     if node:
@@ -95,7 +79,7 @@ def _attach(tree: Tree, parent: int, depth: int, first: int, label: Ints) -> int
     state[LIVE] += 1
     state[LABELS_END] += len(label)
     state[LABELS_LIVE] += len(label)
-    _link(tree, node)
+    link(tree.buckets, home, nodes, NEXT, node)
     return node
 
 
@@ -107,77 +91,127 @@ def _free(tree: Tree, node: int) -> None:
 
 
 @leaf
-def place(tree: Tree, items: Ints, keys: Ints, keep_places: bool) -> None:
-    """Count some items, give a place to those that are new, and store each one's place.
+def bounds(pane: Pane) -> tuple[int, int]:
+    """Return how many item ids a pane spans, and the length of its longest transaction."""
+    highest, longest = np.int32(0), 0
+    for i in range(len(pane.items)):
+        highest = max(highest, pane.items[i])
+    for t in range(len(pane.starts) - 1):
+        longest = max(longest, pane.starts[t + 1] - pane.starts[t])
+    return int(highest + 1), longest
 
-    With `keep_places`, an item that is not in the tree keeps its place, unless that is 0.
-    """
-    places, counts, last = tree.places, tree.counts, tree.state[LAST_PLACE]
-    for i in range(len(items)):
-        item = items[i]
-        if not (places[item] if keep_places else counts[item]):
-            last += 1
-            places[item] = last
-        counts[item] += 1
-        keys[i] = places[item]
+
+@leaf
+def place(tree: Tree, tally: Tally) -> None:
+    """Add a pane's counts, and give the next places to the items that are new."""
+    last = tree.state[LAST_PLACE]
+    for i in range(len(tally.items)):
+        item = tally.items[i]
+        new = tree.counts[item] == 0
+        last += new
+        tree.places[item] += new * (last - tree.places[item])
+        tree.counts[item] += tally.counts[i]
     tree.state[LAST_PLACE] = last
 
 
-@leaf
-def insert(tree: Tree, paths: Pane, tails: Ints, scratch: Ints) -> None:
-    """Add transactions that are in the tree's order, and store each one's tail node (Algorithm 2).
+@inner
+def _is_child(nodes: Ints, node: int, parent: int, depth: int, first: int) -> bool:
+    return bool((nodes[node, PARENT] ^ parent | nodes[node, FIRST] ^ first | nodes[node, BRANCH] ^ depth) == 0)
 
-    All go down together, a node a round, so that their cache misses overlap. `scratch` has three rows like `tails`.
+
+@inner
+def _descend(tree: Tree, items: Ints, starts: Ints, tails: Ints, walks: Ints) -> None:
+    """Find or make the tail nodes of some transactions that are in the tree's order.
+
+    All go down together, a node a round. A round is a few short loops, so that cache misses overlap and the common
+    case has no branch to mispredict.
     """
     nodes, labels, buckets = tree.nodes, tree.labels, tree.buckets
-    items, starts = paths
-    moving, depths, homes = scratch[0], scratch[1], scratch[2]
+    moving, unsure, depths, firsts, homes = walks[0], walks[1], walks[2], walks[3], walks[4]
     size = 0
     for t in range(len(tails)):
-        tails[t], moving[size], depths[size] = ROOT, t, 0
+        tails[t], moving[size], depths[t] = ROOT, t, 0
         size += starts[t] < starts[t + 1]
-    nodes[ROOT, TAIL] += len(tails) - size
     while size:
         for i in range(size):
             t = moving[i]
-            at = starts[t] + depths[i]
-            homes[i] = _bucket(buckets, tails[t], depths[i], items[at] if at < starts[t + 1] else _NO_ITEM)
-        still = 0
+            at = starts[t] + depths[t]
+            firsts[t] = items[at] | _NO_ITEM * (at == starts[t + 1])
+            homes[t] = _bucket(buckets, tails[t], depths[t], firsts[t])
+            prefetch(buckets, homes[t])
+        found = others = 0
         for i in range(size):
-            prefetch(buckets, homes[min(i + 2 * _AHEAD, size - 1)])
-            prefetch(nodes, buckets[homes[min(i + _AHEAD, size - 1)]] * COLUMNS)
-            prefetch(labels, nodes[buckets[homes[min(i + _AHEAD // 2, size - 1)]], START])
-            t, depth = moving[i], depths[i]
-            parent, at, end = tails[t], starts[t] + depth, starts[t + 1]
-            first = items[at] if at < end else _NO_ITEM
-            node = buckets[homes[i]]
-            while node and nodes[node, PARENT] ^ parent | nodes[node, FIRST] ^ first | nodes[node, BRANCH] ^ depth:
+            t = moving[i]
+            node = buckets[homes[t]]
+            hit = _is_child(nodes, node, tails[t], depths[t], firsts[t]) & (node != ROOT)
+            prefetch(labels, nodes[node, START])
+            tails[t] += hit * (node - tails[t])
+            moving[found], unsure[others] = t, t
+            found, others = found + hit, others + 1 - hit
+        for i in range(others):
+            t = unsure[i]
+            parent, depth, node = tails[t], depths[t], buckets[homes[t]]
+            while node and not _is_child(nodes, node, parent, depth, firsts[t]):
                 node = nodes[node, NEXT]
             if node:
-                start, length = nodes[node, START], nodes[node, DEPTH] - depth
-                most = min(length, end - at)
-                shared = step = first_difference(labels, start, items, at, most)
-                while (shared < most) & (step == LANES):
-                    step = first_difference(labels, start + shared, items, at + shared, most - shared)
-                    shared += step
-                ended = (shared >= most) & (length == end - at)
-                moving[still], depths[still] = t, depth + min(shared, most)
+                tails[t], moving[found] = node, t
+                found += 1
             else:
-                node, ended = _attach(tree, parent, depth, first, items[at:end]), True
-            tails[t] = node
-            nodes[node, TAIL] += ended
-            still += not ended
-        size = still
+                tails[t] = _attach(tree, parent, depth, firsts[t], homes[t], items[starts[t] + depth : starts[t + 1]])
+        size = 0
+        for i in range(found):
+            t = moving[i]
+            node, depth = tails[t], depths[t]
+            start, length, at = nodes[node, START], nodes[node, DEPTH] - depth, starts[t] + depth
+            rest = starts[t + 1] - at
+            shared = step = shared_run(labels, start, items, at, min(length, rest))
+            while step == COMPARED:
+                step = shared_run(labels, start + shared, items, at + shared, min(length, rest) - shared)
+                shared += step
+            moving[size], depths[t] = t, depth + shared
+            size += shared < max(length, rest)
 
 
 @leaf
-def delete(tree: Tree, pane: Pane, tails: Ints) -> None:
-    """Remove the transactions of one row of the tail pointer table (Algorithm 1)."""
-    nodes, counts = tree.nodes, tree.counts
-    for i in range(len(pane.items)):
-        counts[pane.items[i]] -= 1
+def insert(tree: Tree, pane: Pane, tails: Ints, runs: Ints, walks: Ints) -> None:
+    """Add transactions whose items have places, and store each one's tail node (Algorithm 2).
+
+    `runs` has two rows that are longer than STEP_ITEMS and any transaction together. `walks` has six rows that are
+    longer than STEP_TRANSACTIONS.
+    """
+    assume_columns(tree.nodes, COLUMNS)
+    keys, ranks, starts = runs[0], runs[1], walks[5]
+    first = starts[0] = 0
+    while first < len(tails):
+        size = 0
+        while size < min(STEP_TRANSACTIONS, len(tails) - first) and starts[size] < STEP_ITEMS:
+            size += 1
+            starts[size] = pane.starts[first + size] - pane.starts[first]
+        items, own = pane.items[pane.starts[first] : pane.starts[first + size]], tails[first : first + size]
+        for i in range(len(items)):
+            keys[i] = tree.places[items[i]]
+        for t in range(size):
+            rank_run(ranks, keys, starts[t], starts[t + 1], starts[t])
+        for i in range(len(items)):
+            keys[ranks[i]] = items[i]
+        _descend(tree, keys, starts, own, walks)
+        for t in range(size):
+            tree.nodes[own[t], TAIL] += 1
+        first += size
+
+
+@leaf
+def delete(tree: Tree, tails: Ints, tally: Tally) -> int:
+    """Remove the transactions of one row of the tail pointer table (Algorithm 1). Return how many items they had."""
+    nodes, occurrences = tree.nodes, 0
+    assume_columns(nodes, COLUMNS)
+    for i in range(len(tally.items)):
+        tree.counts[tally.items[i]] -= tally.counts[i]
+        occurrences += tally.counts[i]
     for t in range(len(tails)):
+        prefetch(nodes, tails[min(t + 2 * _AHEAD, len(tails) - 1)] * COLUMNS)
         soon = tails[min(t + _AHEAD, len(tails) - 1)]
+        prefetch(nodes, nodes[soon, PARENT] * COLUMNS)
         prefetch(tree.buckets, _home(tree, soon))
         node = tails[t]
         nodes[node, TAIL] -= 1
@@ -187,11 +221,12 @@ def delete(tree: Tree, pane: Pane, tails: Ints) -> None:
             node = nodes[node, PARENT]
             nodes[node, TAIL] -= 1
         while node != ROOT and not nodes[node, TAIL] | nodes[node, CHILDREN]:
-            _unlink(tree, node)
+            unlink(tree.buckets, _home(tree, node), nodes, NEXT, node)
             tree.state[LABELS_LIVE] -= nodes[node, DEPTH] - nodes[node, BRANCH]
             _free(tree, node)
             node = nodes[node, PARENT]
             nodes[node, CHILDREN] -= 1
+    return occurrences
 
 
 @leaf
@@ -207,6 +242,7 @@ def measure(tree: Tree, tails: Ints, starts: Longs) -> None:
 def read(tree: Tree, tails: Ints, pane: Pane) -> None:
     """Fill in the transactions that end at `tails`, walking up from each."""
     nodes, labels = tree.nodes, tree.labels
+    assume_columns(nodes, COLUMNS)
     for t in range(len(tails)):
         soon = tails[min(t + _AHEAD, len(tails) - 1)]
         prefetch(labels, nodes[soon, START])
@@ -226,7 +262,7 @@ def rehash(tree: Tree) -> None:
     """Enter every node of the tree into an empty hash table."""
     for node in range(1, tree.state[TOP] + 1):
         if tree.nodes[node, BRANCH] >= 0:
-            _link(tree, node)
+            link(tree.buckets, _home(tree, node), tree.nodes, NEXT, node)
 
 
 @leaf

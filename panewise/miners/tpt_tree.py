@@ -8,7 +8,7 @@ from panewise.arrays import Ints, grown
 from panewise.errors import InputError
 from panewise.miners import tpt_nodes as kernels
 from panewise.miners.miner import Pane
-from panewise.miners.sorting import sort_runs
+from panewise.miners.tally import Tally, tally_of
 from panewise.miners.tpt_nodes import (
     BRANCH,
     COLUMNS,
@@ -19,6 +19,8 @@ from panewise.miners.tpt_nodes import (
     LIVE,
     PARENT,
     STATE_SIZE,
+    STEP_ITEMS,
+    STEP_TRANSACTIONS,
     TAIL,
     TOP,
     Tree,
@@ -27,9 +29,6 @@ from panewise.miners.tpt_nodes import (
 MAX_OCCURRENCES = 1_000_000_000
 """Items in one window, repeats included. Node fields are 32 bits wide."""
 
-_STEP_TRANSACTIONS = 8192
-"""A larger pane goes in by steps, so that the scratch arrays stay in the CPU's cache."""
-_SAMPLE_ITEMS = 1 << 18
 _TRIAL_TRANSACTIONS = 1000
 _TRIAL_INTERVAL = 64 * _TRIAL_TRANSACTIONS
 _WORTHWHILE = 0.7
@@ -51,6 +50,8 @@ class TptTree:
         self.occurrences = 0
         self.longest = 0
         """No transaction has had more items."""
+        self._tallies: deque[Tally] = deque()
+        self._zeros = np.zeros(1, np.int32)
         self._store = self.table
         self._store_end = 0
         self._untried = 0
@@ -69,25 +70,26 @@ class TptTree:
         """Insert the newest pane, as a new row of the table."""
         if self.occurrences + len(pane.items) > MAX_OCCURRENCES:
             raise InputError(f"a window holds over {MAX_OCCURRENCES:,} items; lower --pane-size or --window-panes")
-        self._make_room_for_items(int(pane.items.max(initial=0)) + 1)
-        self.longest = max(self.longest, int((pane.starts[1:] - pane.starts[:-1]).max(initial=0)))
-        if not self.occurrences:
-            # The first order is by frequency in a sample, with the other items after those.
-            self._place_by(np.bincount(pane.items[:_SAMPLE_ITEMS], minlength=len(self.counts)).astype(np.int32))
-        elif self.tree.state[LAST_PLACE] + len(pane.items) >= LAST_KEY or self._reconstruction_pays():
+        ids, longest = kernels.bounds(pane)
+        self._make_room_for_items(ids)
+        self.longest = max(self.longest, longest)
+        tally = tally_of(pane.items, self._zeros)
+        if self.tree.state[LAST_PLACE] + len(tally.items) >= LAST_KEY or self._reconstruction_pays():
             self.reconstruct()
-        self._append_row(self._insert(pane, keep_places=not self.occurrences))
+        kernels.place(self.tree, tally)
+        if not self.occurrences:
+            self._place_by(self.counts)
+        self._append_row(self._insert(pane))
+        self._tallies.append(tally)
         self.occurrences += len(pane.items)
         self._untried += pane.size
 
-    def expire(self) -> Pane:
-        """Delete the oldest pane through its row of the table, and return it."""
-        size = self.rows.popleft()
-        pane = self.read(self.table[:size])
-        kernels.delete(self.tree, pane, self.table[:size])
+    def expire(self) -> Tally:
+        """Delete the oldest pane through its row of the table, and return the counts of its items."""
+        size, tally = self.rows.popleft(), self._tallies.popleft()
+        self.occurrences -= kernels.delete(self.tree, self.table[:size], tally)
         self.table = self.table[size:]
-        self.occurrences -= len(pane.items)
-        return pane
+        return tally
 
     def read(self, tails: Ints) -> Pane:
         """Return the transactions that end at some tail nodes."""
@@ -107,16 +109,14 @@ class TptTree:
         paths = self.read(old)
         kernels.uproot(self.tree)
         self.tree.buckets.fill(0)
-        counts = self.counts.copy()
-        self._place_by(counts)
+        self._place_by(self.counts)
         new = self._insert(paths)
-        self.counts[:] = counts
         self.tree.nodes[new, TAIL] = self.tree.nodes[old, TAIL]
         self.tree.nodes[old, PARENT] = new
 
     def _reconstruction_pays(self) -> bool:
         """Try the newest transactions in both orders, at most once a window, to see if frequency order shares more."""
-        if self._untried < max(len(self.table), _TRIAL_INTERVAL):
+        if self._untried < max(len(self.table), _TRIAL_INTERVAL) or not self.occurrences:
             return False
         self._untried = 0
         sample = self.read(self.table[-_TRIAL_TRANSACTIONS:])
@@ -124,6 +124,7 @@ class TptTree:
         for weights in LAST_KEY - self.tree.places, self.counts:
             trial = TptTree()
             trial._make_room_for_items(len(weights))
+            trial.longest = self.longest
             trial._place_by(weights * (self.counts > 0))
             trial._insert(sample)
             stored.append(int(trial.tree.state[LABELS_LIVE]))
@@ -138,8 +139,9 @@ class TptTree:
     def _make_room_for_items(self, ids: int) -> None:
         if ids > len(self.counts):
             self.tree = self.tree._replace(places=grown(self.tree.places, ids), counts=grown(self.counts, ids))
+            self._zeros = np.zeros_like(self.counts)
 
-    def _insert(self, pane: Pane, keep_places: bool = True) -> Ints:
+    def _insert(self, pane: Pane) -> Ints:
         tree = self.tree
         if (needed := self.nodes + pane.size + 1) > len(tree.nodes):
             nodes = grown(tree.nodes, needed)
@@ -151,13 +153,11 @@ class TptTree:
             tree = tree._replace(labels=labels)
         self.tree = tree
         tails = np.empty(pane.size, np.int32)
-        for first in range(0, pane.size, _STEP_TRANSACTIONS):
-            starts = pane.starts[first : first + _STEP_TRANSACTIONS + 1]
-            items, starts, some = pane.items[starts[0] : starts[-1]], starts - starts[0], len(starts) - 1
-            keys, ordered, scratch = np.empty_like(items), np.empty_like(items), np.empty_like(items)
-            kernels.place(tree, items, keys, keep_places)
-            sort_runs(items, keys, starts, ordered, scratch)
-            kernels.insert(tree, Pane(ordered, starts), tails[first : first + some], np.empty((3, some), np.int32))
+        runs, walks = (
+            np.empty((2, STEP_ITEMS + self.longest + 1), np.int32),
+            np.empty((6, STEP_TRANSACTIONS + 1), np.int32),
+        )
+        kernels.insert(tree, pane, tails, runs, walks)
         return tails
 
     def _append_row(self, tails: Ints) -> None:

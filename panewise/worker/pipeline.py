@@ -7,6 +7,7 @@ import numpy as np
 
 from panewise.arrays import Longs, starts_of
 from panewise.baskets import Baskets
+from panewise.jit import leaf
 from panewise.miners.answers import Answers, new_miner
 from panewise.miners.miner import Pane
 from panewise.worker.encode import FORMAT_VERSION, Result
@@ -23,6 +24,7 @@ _LATEST = np.iinfo(np.int64).max
 class _Extent(NamedTuple):
     """Where the transactions of one pane came from."""
 
+    size: int
     offsets: dict[int, tuple[int, int]]
     """The first and the last, by partition."""
     earliest: int
@@ -69,10 +71,8 @@ class Pipeline:
     def slide(self) -> None:
         """Move the window on by the next pane or, with no pane size, make all that is queued the window."""
         if self.full:
-            expired = self._miner.expire()
-            self._vocabulary.release(expired)
-            self._extents.popleft()
-            self.transactions -= expired.size
+            self._vocabulary.release(self._miner.expire())
+            self.transactions -= self._extents.popleft().size
         pane, origins = self._dequeue(self._settings.pane_size or self.queued)
         self._miner.add(pane)
         self._extents.append(self._extent(origins))
@@ -112,13 +112,12 @@ class Pipeline:
             offsets = dict(zip(partitions.tolist(), ends, strict=True))
         else:
             offsets[self._partition] = int(origins[0, OFFSET]), int(origins[-1, OFFSET])
-        times = origins[:, TIME]
-        return _Extent(offsets, int(times.min(initial=_LATEST, where=times >= 0)), int(times.max(initial=NO_TIME)))
+        return _Extent(len(origins), offsets, *_time_span(origins))
 
     def _place(self, window: int) -> dict[str, Any]:
         """Return the header fields that say which transactions the window holds."""
         topic, partition, extents = self._topic, self._partition, self._extents
-        _, earliest, latest = zip(*extents, strict=True)
+        *_, earliest, latest = zip(*extents, strict=True)
         times = (min(earliest), max(latest)) if max(latest) >= 0 else (None, None)
         first = last = None
         if partition is None:
@@ -133,3 +132,12 @@ class Pipeline:
             **{"id": name, "topic": topic, "partition": partition, "window": window},
             **{"first_offset": first, "last_offset": last, **more, "start_time": times[0], "end_time": times[1]},
         }
+
+
+@leaf
+def _time_span(origins: Longs) -> tuple[int, int]:
+    earliest, latest = _LATEST, NO_TIME
+    for t in range(len(origins)):
+        time = origins[t, TIME]
+        earliest, latest = min(earliest, time if time >= 0 else _LATEST), max(latest, time)
+    return earliest, latest

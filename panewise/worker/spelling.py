@@ -1,19 +1,31 @@
 """Itemsets and rules as text, assembled in kernels from names that were escaped once."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import orjson
 
-from panewise.arrays import Bytes, Floats, Longs
+from panewise.arrays import Bytes, Floats, Ints, Longs
 from panewise.jit import inner, leaf
-from panewise.miners.itemsets import LENGTH_BITS, Itemsets, Packed, new_itemsets
+from panewise.miners.itemsets import (
+    AHEAD,
+    HEAD,
+    LENGTH,
+    LENGTH_BITS,
+    SUPPORT,
+    Itemsets,
+    Listed,
+    Packed,
+    Picked,
+)
 from panewise.miners.rules import Rules
-from panewise.vectors import CHUNK, copy_chunk, lowest_bit
+from panewise.vectors import CHUNK, copy_chunk, lowest_bit, prefetch
 from panewise.worker.vocabulary import Names
 
 _COMMA, _ZERO = b",0"
-_DIGITS = 10
+_DIGITS, _FLOAT_BYTES = 10, 25
 _OPENING, _MIDDLE, _CLOSING, _CONSEQUENT, _LIFT, _RULE_END = range(6)
 
 _JSON_ITEMSET = Names.of([b'{"items":[', b'],"count":', b"},"])
@@ -29,6 +41,30 @@ class Lines(NamedTuple):
     starts: Longs
 
 
+class Page(NamedTuple):
+    """Lines `first` up to `stop` go into `text` from `at`, as long as they end by `limit`.
+
+    The line that does not fit is written too, so the text needs room for it.
+    """
+
+    text: Bytes
+    at: int
+    limit: int
+    first: int
+    stop: int
+
+
+class Section(NamedTuple):
+    """So many lines, yet to be written. `write` returns where its text ends, and the first line that it left."""
+
+    lines: int
+    most_bytes: int
+    """All the lines take no more than this."""
+    margin: int
+    """What is written past the limit of a page takes no more than this."""
+    write: Callable[[Page], tuple[int, int]]
+
+
 def json_names(names: Names) -> Names:
     """Return each name as a JSON string with a comma after it."""
     count = len(names.starts) - 1
@@ -37,13 +73,26 @@ def json_names(names: Names) -> Names:
     return quoted
 
 
-def as_phrases(listed: Packed, names: Names) -> tuple[Itemsets, Names]:
-    """Return the same text in fewer pieces: each byte of a key is one item, named by all the names that it holds."""
-    width, rows = -(-listed.named // 8), len(listed.keys)
+def json_itemsets(listed: Listed, names: Names) -> Section:
+    """Return each itemset as a JSON object with a comma after it. `names` comes from `json_names`."""
+    if isinstance(listed, Picked):
+        write = partial(_write_records, listed, names, _JSON_ITEMSET, _tail(_JSON_ITEMSET))
+        return _section(len(listed.order), len(listed.pool) - HEAD * len(listed.order), names, _JSON_ITEMSET, 0, write)
+    # Each byte of a key is written as one phrase, which has all the names that the byte holds.
+    width = -(-listed.named // 8)
     phrases = Names(np.empty(128 * names.starts[-1] + CHUNK, np.uint8), np.zeros(256 * width + 1, np.int64))
-    itemsets = new_itemsets(rows, rows * width)
-    _phrase(listed, names, itemsets, phrases)
-    return itemsets, phrases
+    _phrase(names, phrases)
+    write = partial(_write_keys, listed, phrases, _JSON_ITEMSET, _tail(_JSON_ITEMSET))
+    return _section(len(listed.keys), listed.occurrences, names, _JSON_ITEMSET, 0, write)
+
+
+def json_rules(rules: Rules, itemsets: Itemsets, names: Names) -> Section:
+    """Return each rule likewise."""
+    write = partial(
+        _write_rules, rules, itemsets, names, _JSON_RULE, _numbers(rules.confidences), _numbers(rules.lifts)
+    )
+    occurrences = len(rules.itemsets) * int(np.diff(itemsets.starts).max(initial=0))
+    return _section(len(rules.itemsets), occurrences, names, _JSON_RULE, 2 * _FLOAT_BYTES, write)
 
 
 def itemset_lines(itemsets: Itemsets, names: Names, frame: Names = _JSON_ITEMSET, separator: int = 1) -> Lines:
@@ -51,43 +100,25 @@ def itemset_lines(itemsets: Itemsets, names: Names, frame: Names = _JSON_ITEMSET
 
     Each name ends with a separator of so many bytes, which is left off the last.
     """
-    starts = itemset_starts(itemsets, names, frame, separator)
-    return Lines(itemset_text(itemsets, names, starts, 0, len(itemsets.counts), frame, separator), starts)
+    rows = len(itemsets.counts)
+    size = int(np.diff(names.starts).take(itemsets.items).sum() + rows * (frame.starts[-1] + _DIGITS))
+    text, starts = np.empty(size + CHUNK, np.uint8), np.zeros(rows + 1, np.int64)
+    _write_runs(itemsets, names, frame, separator, _tail(frame), Lines(text, starts))
+    return Lines(text[: starts[-1]], starts)
 
 
-def itemset_starts(itemsets: Itemsets, names: Names, frame: Names = _JSON_ITEMSET, separator: int = 1) -> Longs:
-    """Return the `starts` of `itemset_lines`."""
-    starts = np.empty_like(itemsets.starts)
-    _measure(itemsets, names.starts[1:] - names.starts[:-1], int(frame.starts[-1]) - separator, starts)
-    return starts
-
-
-def itemset_text(
-    itemsets: Itemsets,
-    names: Names,
-    starts: Longs,
-    first: int,
-    stop: int,
-    frame: Names = _JSON_ITEMSET,
-    separator: int = 1,
-) -> Bytes:
-    """Return the text of some of the `itemset_lines`."""
-    text = np.empty(starts[stop] - starts[first] + separator + CHUNK, np.uint8)
-    some = Itemsets(itemsets.items, itemsets.starts[first:], itemsets.counts[first:stop])
-    return text[: _write_itemsets(some, names, frame, separator, np.empty(len(frame.text) + _DIGITS, np.uint8), text)]
-
-
-def json_rule_lines(rules: Rules, itemsets: Itemsets, names: Names) -> Lines:
-    """Write each rule as a JSON object with a comma after it. `names` comes from `json_names`."""
-    confidences, lifts = _numbers(rules.confidences), _numbers(rules.lifts)
-    sizes = np.add.reduceat(np.diff(names.starts)[itemsets.items], itemsets.starts[:-1])
-    rows = len(rules.itemsets)
-    size = (
-        sizes[rules.itemsets].sum() + len(confidences.text) + len(lifts.text) + rows * (_JSON_RULE.starts[-1] + _DIGITS)
+def _section(
+    lines: int, occurrences: int, names: Names, frame: Names, more: int, write: Callable[[Page], tuple[int, int]]
+) -> Section:
+    around = len(frame.text) - CHUNK + _DIGITS + more
+    return Section(
+        lines, lines * around + occurrences * _longest(names.starts), around + int(names.starts[-1]) + CHUNK, write
     )
-    lines = Lines(np.empty(size + CHUNK, np.uint8), np.zeros(rows + 1, np.int64))
-    _write_rules(rules, itemsets, names, _JSON_RULE, confidences, lifts, lines)
-    return Lines(lines.text[: lines.starts[-1]], lines.starts)
+
+
+def _tail(frame: Names) -> Bytes:
+    """Return room for what follows the items of a line."""
+    return np.empty(len(frame.text) + _DIGITS, np.uint8)
 
 
 def _numbers(values: Floats) -> Names:
@@ -138,71 +169,102 @@ def _quote(names: Names, escaped: Names, out: Names) -> None:
 
 
 @leaf
-def _phrase(listed: Packed, names: Names, out: Itemsets, phrases: Names) -> None:
-    named, width = listed.named, len(phrases.starts) >> 8
-    # A phrase is that of its byte without the lowest bit, and then that bit's name.
-    for phrase in range(256 * width):
+def _longest(starts: Longs) -> int:
+    longest = 0
+    for i in range(len(starts) - 1):
+        longest = max(longest, starts[i + 1] - starts[i])
+    return longest
+
+
+@leaf
+def _phrase(names: Names, phrases: Names) -> None:
+    """A phrase is that of its byte without the lowest bit, and then that bit's name."""
+    for phrase in range(len(phrases.starts) - 1):
         at, bits = phrases.starts[phrase], phrase & 255
         name = (phrase >> 8) * 8 + 7 - lowest_bit(bits)
-        if bits and name < named:
+        if bits and name < len(names.starts) - 1:
             at = _put(phrases.text, _put(phrases.text, at, phrases, phrase & phrase - 1), names, name)
         phrases.starts[phrase + 1] = at
-    end = 0
-    for s in range(len(listed.keys)):
-        held = ~listed.keys[s] << np.uint64(64 - named)
-        while end < (s + 1) * width:
-            out.items[end] = 256 * (end - s * width) + np.int64(held >> np.uint64(56))
-            held <<= np.uint64(8)
-            end += 1
-        out.starts[s + 1] = end
-        out.counts[s] = listed.highest - np.int64(listed.keys[s] >> np.uint64(named + LENGTH_BITS))
+
+
+@inner
+def _make_tail(tail: Bytes, frame: Names, count: int) -> int:
+    return _put(tail, _put_count(tail, _put(tail, 0, frame, _MIDDLE), count), frame, _CLOSING)
 
 
 @leaf
-def _measure(itemsets: Itemsets, sizes: Longs, frame: int, out: Longs) -> None:
-    items, starts, counts = itemsets
-    out[0] = end = 0
-    digits, lowest = _DIGITS, 10 ** (_DIGITS - 1)
-    for s in range(len(counts)):
-        while counts[s] < lowest:
-            digits, lowest = digits - 1, lowest // 10
-        at = starts[s]
-        while at < starts[s + 1]:
-            out[s + 1] = end = end + sizes[items[at]]
-            at += 1
-        out[s + 1] = end = end + frame + digits
+def _write_keys(listed: Packed, phrases: Names, frame: Names, tail: Bytes, page: Page) -> tuple[int, int]:
+    out, at, limit, first, stop = page
+    tail_size = tail_count = 0
+    for s in range(first, stop):
+        count = listed.highest - int(np.int64(listed.keys[s] >> np.uint64(listed.named + LENGTH_BITS)))
+        if count != tail_count:
+            tail_size, tail_count = _make_tail(tail, frame, count), count
+        end, held, byte = _put(out, at, frame, _OPENING), ~listed.keys[s] << np.uint64(64 - listed.named), 0
+        while byte < len(phrases.starts) - 1:
+            end = _put(out, end, phrases, byte + int(np.int64(held >> np.uint64(56))))
+            held, byte = held << np.uint64(8), byte + 256
+        end = _put_bytes(out, end - 1, tail, 0, tail_size)
+        if end > limit:
+            return at, s
+        at = end
+    return at, stop
 
 
-@leaf
-def _write_itemsets(itemsets: Itemsets, names: Names, frame: Names, separator: int, tail: Bytes, out: Bytes) -> int:
-    items, starts, counts = itemsets
-    at = tail_size = tail_count = 0
-    for s in range(len(counts)):
-        if counts[s] != tail_count:
-            tail_count = counts[s]
-            tail_size = _put(tail, _put_count(tail, _put(tail, 0, frame, _MIDDLE), tail_count), frame, _CLOSING)
-        at = _put(out, at, frame, _OPENING)
-        for i in range(starts[s], starts[s + 1]):
-            at = _put(out, at, names, items[i])
-        at = _put_bytes(out, at - separator, tail, 0, tail_size)
+@inner
+def _put_items(out: Bytes, at: int, frame: Names, names: Names, items: Ints, begin: int, end: int) -> int:
+    at = _put(out, at, frame, _OPENING)
+    while begin < end:
+        at = _put(out, at, names, items[begin])
+        begin += 1
     return at
 
 
 @leaf
+def _write_records(listed: Picked, names: Names, frame: Names, tail: Bytes, page: Page) -> tuple[int, int]:
+    (pool, order), (out, at, limit, first, stop) = listed, page
+    tail_size = tail_count = 0
+    for line in range(first, stop):
+        soon, record = order[min(line + AHEAD, stop - 1)], order[line]
+        prefetch(pool, soon)
+        prefetch(pool, soon + HEAD + 3)
+        if pool[record + SUPPORT] != tail_count:
+            tail_size, tail_count = _make_tail(tail, frame, pool[record + SUPPORT]), pool[record + SUPPORT]
+        end = _put_items(out, at, frame, names, pool, record + HEAD, record + HEAD + pool[record + LENGTH])
+        end = _put_bytes(out, end - 1, tail, 0, tail_size)
+        if end > limit:
+            return at, line
+        at = end
+    return at, stop
+
+
+@leaf
+def _write_runs(itemsets: Itemsets, names: Names, frame: Names, separator: int, tail: Bytes, out: Lines) -> None:
+    items, starts, counts = itemsets
+    at = tail_size = tail_count = 0
+    for s in range(len(counts)):
+        if counts[s] != tail_count:
+            tail_size, tail_count = _make_tail(tail, frame, counts[s]), counts[s]
+        at = _put_items(out.text, at, frame, names, items, starts[s], starts[s + 1])
+        out.starts[s + 1] = at = _put_bytes(out.text, at - separator, tail, 0, tail_size)
+
+
+@leaf
 def _write_rules(
-    rules: Rules, itemsets: Itemsets, names: Names, frame: Names, confidences: Names, lifts: Names, out: Lines
-) -> None:
-    text = out.text
-    at = 0
-    for r in range(len(rules.itemsets)):
+    rules: Rules, itemsets: Itemsets, names: Names, frame: Names, confidences: Names, lifts: Names, page: Page
+) -> tuple[int, int]:
+    out, at, limit, first, stop = page
+    for r in range(first, stop):
         s, consequent = rules.itemsets[r], rules.consequents[r]
-        at = _put(text, at, frame, _OPENING)
-        own = itemsets.items[itemsets.starts[s] : itemsets.starts[s + 1]]
-        for i in range(len(own)):
-            after = _put(text, at, names, own[i])
-            at = at if own[i] == consequent else after
-        at = _put(text, _put(text, at - 1, frame, _CONSEQUENT), names, consequent)
-        at = _put(text, _put_count(text, _put(text, at - 1, frame, _MIDDLE), itemsets.counts[s]), frame, _CLOSING)
-        at = _put(text, _put(text, _put(text, at, confidences, r), frame, _LIFT), lifts, r)
-        at = _put(text, at - 1, frame, _RULE_END)
-        out.starts[r + 1] = at
+        end = _put(out, at, frame, _OPENING)
+        for i in range(itemsets.starts[s], itemsets.starts[s + 1]):
+            after = _put(out, end, names, itemsets.items[i])
+            end = end if itemsets.items[i] == consequent else after
+        end = _put(out, _put(out, end - 1, frame, _CONSEQUENT), names, consequent)
+        end = _put(out, _put_count(out, _put(out, end - 1, frame, _MIDDLE), itemsets.counts[s]), frame, _CLOSING)
+        end = _put(out, _put(out, _put(out, end, confidences, r), frame, _LIFT), lifts, r)
+        end = _put(out, end - 1, frame, _RULE_END)
+        if end > limit:
+            return at, r
+        at = end
+    return at, stop

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from panewise.arrays import Bytes, Flags, Ints, Longs, grown, starts_of
+from panewise.arrays import Bytes, Ints, Longs, grown, starts_of
 from panewise.baskets import MAX_ITEM_BYTES, Baskets
+from panewise.chains import link, unlink
 from panewise.jit import inner, leaf
 from panewise.miners.miner import Pane
-from panewise.vectors import CHUNK, copy_chunk, load_word
+from panewise.miners.tally import Tally
+from panewise.vectors import CHUNK, assume_columns, copy_chunk, load_word
 
-HASH, NEXT, BEGIN, LENGTH, HEAD = range(5)
+HASH, NEXT, BEGIN, LENGTH, HEAD = range(COLUMNS := 5)
 """Columns of _Table.entries. NEXT chains a bucket or the free list. HEAD orders names by their first 7 bytes.
 
 Id 0 is never given out, and ends each chain.
@@ -50,8 +52,8 @@ class Vocabulary:
         state = np.zeros(7, np.int64)
         state[SEED] = int.from_bytes(os.urandom(7))
         ints, longs = np.zeros(1, np.int32), np.zeros(1, np.int64)
-        self._table = _Table(state, np.zeros((1, 5), np.int64), ints, ints.copy(), longs, np.zeros(8, np.uint8))
-        self._last_sorted = np.zeros(0, np.int64)
+        self._table = _Table(state, np.zeros((1, COLUMNS), np.int64), ints, ints.copy(), longs, np.zeros(8, np.uint8))
+        self._last_sorted, self._ranks = np.zeros(0, np.int64), np.zeros(0, np.int32)
 
     def __len__(self) -> int:
         return int(self._table.state[LIVE])
@@ -66,25 +68,28 @@ class Vocabulary:
             self._make_room(len(own), int((baskets.ends[own] - baskets.begins[own]).sum()))
         return Pane(pane.items[: pane.starts[-1]], pane.starts)
 
-    def release(self, pane: Pane) -> None:
+    def release(self, tally: Tally) -> None:
         """Give up the ids of some transactions that `take` returned."""
-        _release(self._table, pane.items)
+        _release(self._table, tally)
 
-    def by_name(self, flags: Flags) -> Longs:
-        """Return the flagged ids by their names' code points. This is quick where most were in the last call too."""
-        again, new = self._last_sorted[flags[self._last_sorted]], flags.copy()
-        new[again] = False
-        self._last_sorted = ids = np.concatenate((again, new.nonzero()[0]))
-        _merge_sort(self._table, ids, np.empty_like(ids))
-        return ids
+    def by_name(self, items: Ints) -> tuple[Longs, Ints]:
+        """Return distinct ids by their names' code points, and by id the place of each, valid until the next call.
+
+        This is quick where most were in the last call too.
+        """
+        self._ranks = grown(self._ranks, len(self._table.uses))
+        ids, spare = np.empty((2, len(items) + 1), np.int64)
+        _sort_by_name(self._table, items, self._last_sorted, ids, spare, self._ranks)
+        self._last_sorted = ids[:-1]
+        return self._last_sorted, self._ranks
 
     def names(self, ids: Longs) -> Names:
         """Return a copy of the names of `ids`."""
         return self._copy(ids, CHUNK)
 
     def _copy(self, ids: Longs, room: int) -> Names:
-        starts = starts_of(self._table.entries[ids, LENGTH])
-        names = Names(np.empty(starts[-1] + room, np.uint8), starts)
+        starts = np.empty(len(ids) + 1, np.int64)
+        names = Names(np.empty(_measure(self._table.entries, ids, starts) + room, np.uint8), starts)
         _copy_names(self._table, ids, names)
         return names
 
@@ -117,15 +122,8 @@ def _word(text: Bytes, at: int, end: int) -> np.uint64:
 
 
 @inner
-def _bucket(buckets: Ints, hashed: int) -> np.uint64:
-    return (np.uint64(hashed) >> np.uint64(32)) * np.uint64(len(buckets)) >> np.uint64(32)
-
-
-@inner
-def _link(table: _Table, item: int) -> None:
-    bucket = _bucket(table.buckets, table.entries[item, HASH])
-    table.entries[item, NEXT] = table.buckets[bucket]
-    table.buckets[bucket] = item
+def _bucket(buckets: Ints, hashed: int) -> int:
+    return int((np.uint64(hashed) >> np.uint64(32)) * np.uint64(len(buckets)) >> np.uint64(32))
 
 
 @inner
@@ -162,7 +160,7 @@ def _intern(table: _Table, text: Bytes, begin: int, end: int) -> int:
     state[LIVE] += 1
     state[TEXT_END] += length
     state[TEXT_LIVE] += length
-    _link(table, item)
+    link(table.buckets, _bucket(table.buckets, hashed), entries, NEXT, item)
     return item
 
 
@@ -170,6 +168,7 @@ def _intern(table: _Table, text: Bytes, begin: int, end: int) -> int:
 def _take(table: _Table, baskets: Baskets, ids: Ints, first: int, out: Pane) -> int:
     """Convert transactions from `first` on. Return the first for which there may be no room, or their number."""
     state, uses, last_seen = table.state, table.uses, table.last_seen
+    assume_columns(table.entries, COLUMNS)
     end = out.starts[first]
     for t in range(first, len(baskets.starts) - 1):
         names = baskets.items[baskets.starts[t] : baskets.starts[t + 1]]
@@ -195,21 +194,14 @@ def _take(table: _Table, baskets: Baskets, ids: Ints, first: int, out: Pane) -> 
 
 
 @leaf
-def _release(table: _Table, items: Ints) -> None:
+def _release(table: _Table, tally: Tally) -> None:
     state, entries, uses = table.state, table.entries, table.uses
-    for i in range(len(items)):
-        item = items[i]
-        uses[item] -= 1
+    for i in range(len(tally.items)):
+        item = tally.items[i]
+        uses[item] -= tally.counts[i]
         if uses[item]:
             continue
-        bucket = _bucket(table.buckets, entries[item, HASH])
-        before = np.int64(table.buckets[bucket])
-        if before == item:
-            table.buckets[bucket] = entries[item, NEXT]
-        else:
-            while entries[before, NEXT] != item:
-                before = entries[before, NEXT]
-            entries[before, NEXT] = entries[item, NEXT]
+        unlink(table.buckets, _bucket(table.buckets, entries[item, HASH]), entries, NEXT, item)
         entries[item, NEXT], state[FREE] = state[FREE], item
         state[LIVE] -= 1
         state[TEXT_LIVE] -= entries[item, LENGTH]
@@ -219,7 +211,15 @@ def _release(table: _Table, items: Ints) -> None:
 def _rehash(table: _Table) -> None:
     for item in range(len(table.uses)):
         if table.uses[item]:
-            _link(table, item)
+            link(table.buckets, _bucket(table.buckets, table.entries[item, HASH]), table.entries, NEXT, item)
+
+
+@leaf
+def _measure(entries: Longs, ids: Longs, starts: Longs) -> int:
+    starts[0] = end = 0
+    for n in range(len(ids)):
+        starts[n + 1] = end = end + entries[ids[n], LENGTH]
+    return end
 
 
 @leaf
@@ -243,6 +243,26 @@ def _precedes(table: _Table, a: int, b: int) -> bool:
 
 
 @leaf
+def _sort_by_name(table: _Table, items: Ints, last: Longs, ids: Longs, spare: Longs, ranks: Ints) -> None:
+    """Start from the order of the `last` ids, with the new ones after them."""
+    for i in range(len(last)):
+        ranks[last[i]] = 0
+    for i in range(len(items)):
+        ranks[items[i]] = 1
+    size = 0
+    for i in range(len(last)):
+        ids[size] = last[i]
+        size += ranks[last[i]]
+        ranks[last[i]] = 0
+    for i in range(len(items)):
+        ids[size] = items[i]
+        size += ranks[items[i]]
+    _merge_sort(table, ids[:size], spare)
+    for i in range(size):
+        ranks[ids[i]] = i
+
+
+@inner
 def _merge_sort(table: _Table, ids: Longs, spare: Longs) -> None:
     width = 1
     while width < len(ids):

@@ -107,7 +107,7 @@ def test_a_damaged_batch_is_refused_or_safe_to_mine():
         pipeline = Pipeline(Settings(None, query=Query(min_count=1)), "topic", None)
         pipeline.feed(baskets, origins)
         pipeline.slide()
-        assert orjson.loads(pipeline.result(0).parts()[0])["transactions"] == len(origins)
+        assert orjson.loads(pipeline.result(0).parts()[0].data)["transactions"] == len(origins)
     assert accepted > 500
 
 

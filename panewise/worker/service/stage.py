@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from prometheus_client import Counter
 
+from panewise.arrays import Bytes
 from panewise.cluster import Partition
 from panewise.worker.service.checkpoint import Checkpoint
 from panewise.worker.service.reader import Run
@@ -24,14 +25,15 @@ class Records(NamedTuple):
 
     topic: str
     keys: Sequence[bytes | None]
-    values: Sequence[bytes | None]
+    values: Sequence[bytes | Bytes | None]
     partition: int = ANY_PARTITION
     headers: Headers | None = None
 
     def size(self) -> int:
         """Return roughly how many bytes they take."""
         headers = (value for _, value in self.headers or ())
-        return sum(map(len, filter(None, chain(self.keys, self.values, headers)))) + 100 * len(self.values)
+        pieces = chain(self.keys, self.values, headers)
+        return sum(len(piece) for piece in pieces if piece is not None) + 100 * len(self.values)
 
 
 class Output(NamedTuple):

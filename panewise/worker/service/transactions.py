@@ -219,7 +219,7 @@ def _produce(producer: Producer, records: Records) -> None:
     for key, value in zip(keys, values, strict=True):
         while True:
             try:
-                produce(topic, value, key, partition)
+                produce(topic, value, key, partition)  # type: ignore[arg-type]  # The client takes an array too.
                 break
             except BufferError:
                 producer.poll(0.01)

@@ -70,7 +70,7 @@ def table(result: Result, sliding: bool) -> Iterator[bytes]:
 def jsonl(result: Result, sliding: bool) -> Iterator[bytes]:
     """Write the records that a worker would publish."""
     for part in result.parts():
-        yield from (part, b"\n")
+        yield b"".join((part.data, b"\n"))
 
 
 def csv(result: Result, sliding: bool) -> Iterator[bytes]:
