@@ -91,7 +91,7 @@ def _race(case: Case, query: Query) -> Race:
     windows = len(panes) - case.panes + 1
     name, peer, seconds = _fastest(peers(query), _window(rows, case, windows // 2), min_count)
     rounds = _ROUNDS if seconds * windows < _SLOW_PASS_SECONDS else 1
-    samples = max(3, int(_PEER_SECONDS / rounds / seconds))
+    samples = windows if rounds > 1 else max(3, int(_PEER_SECONDS / seconds))
     sampled = set(np.linspace(1, windows - 1, samples).round().astype(int).tolist())
     mines = {window: partial(peer.mine, _window(rows, case, window), min_count) for window in sorted(sampled)}
     itemsets, compared = [], 0

@@ -73,7 +73,7 @@ announce_compiling(print)
 warm_up(Settings(query=Query(rules=True)))
 modules = [module for name, module in sys.modules.items() if name.startswith("panewise")]
 kernels = {value for module in modules for value in vars(module).values() if isinstance(value, Dispatcher)}
-rare = {"uproot", "_fill"}
+rare = {"uproot"}
 print([k.__name__ for k in kernels if k.stats.cache_path and len(k.signatures) != (k.__name__ not in rare)])
 """
     python("-c", script)

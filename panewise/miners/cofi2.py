@@ -21,7 +21,7 @@ from panewise.miners.index import Index, index_pays
 from panewise.miners.memo import Memo
 from panewise.miners.miner import Pane
 from panewise.miners.occurrences import NO_GATHERING, NO_OCCURRENCES, list_occurrences
-from panewise.miners.pairs import UNTRACKED
+from panewise.miners.pairs import SPARE_BITS, UNTRACKED
 from panewise.miners.tally import Tally
 from panewise.miners.tpt_tree import TptTree
 from panewise.vectors import bit_rows, row_words
@@ -136,7 +136,7 @@ class Cofi2:
         if len(work.levels) < depth or len(work.extras) <= frequent or work.window_rows.shape[1] != index.words:
             self._work = _new_work(len(work.siblings), depth + depth // 2, 2 * frequent + 1, index.words)
             self._header = np.empty((HEADER_ROWS, 2 * frequent + 1), np.int32)
-        self._positions = roomy(self._positions, index.capacity // 3 + len(index.tables.owners))
+        self._positions = roomy(self._positions, index.capacity // 3 + len(index.tables.owners) + SPARE_BITS)
 
 
 def _new_work(siblings: int, depth: int, items: int, words: int) -> Work:

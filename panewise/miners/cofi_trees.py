@@ -41,6 +41,7 @@ NEXT_ROOT, NOTED, LONGEST, SIBLINGS_NEEDED, WORDS_NEEDED = range(5)
 """Entries of Forest.progress. The search pauses at a root for which it needs more scratch space."""
 PROGRESS_SIZE = 5
 _SHORT_ROW = 256
+_BIT_COST = 3
 
 _ITEM, _JOINT, _KEY, _PLACE, _RANK = range(HEADER_ROWS := 5)
 """Rows of Forest.header, which has a column for each partner. PLACE is that among the siblings."""
@@ -129,7 +130,7 @@ def _projection_pays(siblings: Ints, links: Words, first: int, size: int, count:
         for j in range(i + 1, size):
             linked += links[siblings[i, SLOT], siblings[j, SLOT] >> 6] & bit(siblings[j, SLOT]) != 0
         candidates += linked * (linked + 3) // 2 + first
-        if candidates * (saved_words // BLOCK) > size * count + saved_words:
+        if candidates * (saved_words // BLOCK) > _BIT_COST * size * count + saved_words:
             return True
     return False
 

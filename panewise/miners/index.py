@@ -12,7 +12,7 @@ import numpy as np
 from panewise.arrays import Flags, Ints, Longs, Words, grown
 from panewise.miners import pairs as kernels
 from panewise.miners.miner import Pane
-from panewise.miners.pairs import UNTRACKED, new_tables
+from panewise.miners.pairs import CARRIED, SPARE_BITS, UNTRACKED, first_slots, new_tables
 from panewise.miners.pairs_dense import SPAN_WORDS, change_dense, set_bits
 from panewise.miners.pairs_listed import Change, change_listed, count_admitted, room_for
 from panewise.miners.sightings import Sightings
@@ -61,7 +61,7 @@ class Index:
         self._tree = tree
         self.words = row_words(len(tree.table))
         self.capacity = 64 * self.words
-        self.tables = new_tables(_NO_ITEMS, 0, self.words)
+        self.tables = self._reserve = new_tables(_NO_ITEMS, 0, self.words)
         self.tracked = _NO_ITEMS
         """The items that have a slot, in the order of their admission."""
         self._floor = 0
@@ -164,7 +164,7 @@ class Index:
     def _admit(self, items: Ints) -> None:
         first_ones, self.tracked = not len(self.tracked), np.concatenate((self.tracked, items))
         if len(self.tracked) > len(self.tables.owners):
-            self._grow(min(MAX_SLOTS, len(self.tracked) + len(self.tracked) // 8))
+            self._grow(len(self.tracked))
         tables, tree = self.tables, self._tree
         slots = (tables.owners == UNTRACKED).nonzero()[0][: len(items)].astype(np.int32)
         mean_length = int(tree.counts.take(self.tracked).sum()) / len(tree.table)
@@ -193,7 +193,7 @@ class Index:
         ):
             kernels.count_on_rows(tables, slots, self._floor)
             return
-        holders = np.empty(min(occurrences, len(tree.table)), np.int32)
+        holders = np.empty(min(occurrences, len(tree.table)) + SPARE_BITS, np.int32)
         holders = holders[
             : kernels.list_holders(tables.rows, slots, self.origin, np.zeros(self.words, np.uint64), holders)
         ]
@@ -207,8 +207,11 @@ class Index:
             yield self._tree.read(self._tree.table[start : start + _SCAN_TRANSACTIONS]), self._oldest + start
 
     def _grow(self, size: int) -> None:
+        """Take more slots from the reserve, whose pages cost nothing until then."""
         old = self.tables
-        self.tables = new = new_tables(old.slots, size, self.words)
-        had, cells = len(old.owners), len(old.carries)
-        new.owners[:had], new.rows[:had], new.pairs[:cells] = old.owners, old.rows, old.pairs[:cells]
-        new.links[:had, : old.links.shape[1]], new.carries[:cells] = old.links, old.carries
+        if size > len(self._reserve.owners):
+            self._reserve = new = new_tables(old.slots, min(MAX_SLOTS, size + size // 3 + _SPARE_SLOTS), self.words)
+            had, carried = len(old.owners), (old.pairs >= CARRIED).nonzero()[0]
+            new.owners[:had], new.rows[:had], new.pairs[: len(old.pairs)] = old.owners, old.rows, old.pairs
+            new.links[:had, : old.links.shape[1]], new.carries[carried] = old.links, old.carries[carried]
+        self.tables = first_slots(self._reserve, size)._replace(slots=old.slots)

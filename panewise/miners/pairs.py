@@ -6,9 +6,10 @@ import numpy as np
 
 from panewise.arrays import Bytes, Ints, Words
 from panewise.jit import inner, leaf
-from panewise.vectors import ONE, TILE, bit_rows, count_both, filled_words, lowest_bit, row_words
+from panewise.vectors import ONE, TILE, bit_rows, count_both, filled_words, lowest_bit, popcount, row_words
 
 UNTRACKED = -1
+SPARE_BITS = 3
 
 LOW, CARRIED = 127, 128
 """A cell's byte has the low bits of its count, and a bit that is set if the count has more than those."""
@@ -39,6 +40,13 @@ def new_tables(slots: Ints, size: int, words: int) -> Tables:
     cells, owners = size * (size - 1) // 2, np.full(size, UNTRACKED, np.int32)
     pairs, carries = np.zeros(cells + TILE, np.uint8), np.zeros(cells, np.int32)
     return Tables(slots, owners, bit_rows(size, words), pairs, carries, bit_rows(size, row_words(size)))
+
+
+def first_slots(tables: Tables, size: int) -> Tables:
+    """Return a view of the first slots."""
+    slots, owners, rows, pairs, carries, links = tables
+    cells = size * (size - 1) // 2
+    return Tables(slots, owners[:size], rows[:size], pairs[: cells + TILE], carries[:cells], links[:size])
 
 
 @inner
@@ -83,7 +91,7 @@ def toggle(links: Words, a: int, b: int) -> None:
 
 @inner
 def list_bits(row: Words, out: Ints) -> int:
-    """Store the positions of a sparse row's bits, and return their number."""
+    """Store the positions of a sparse row's bits, and return their number. `out` has SPARE_BITS more entries."""
     count = 0
     for first in range(0, len(row), 64):
         filled = filled_words(row, first, min(first + 64, len(row)))
@@ -91,10 +99,14 @@ def list_bits(row: Words, out: Ints) -> int:
             w = first + lowest_bit(filled)
             filled &= filled - ONE
             word = row[w]
+            stop = count + popcount(word)
+            # Storing more than a word is likely to have spares a mispredicted exit.
             while word:
-                out[count] = 64 * w + lowest_bit(word)
-                word &= word - ONE
-                count += 1
+                for i in range(SPARE_BITS):
+                    out[count + i] = 64 * w + lowest_bit(word)
+                    word &= word - ONE
+                count += SPARE_BITS
+            count = stop
     return count
 
 

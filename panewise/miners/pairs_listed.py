@@ -49,35 +49,38 @@ def room_for(pane: Pane) -> Selection:
 
 
 @inner
-def _change_cells(tables: Tables, cells: Ints, size: int, sign: int, floor: int) -> None:
-    pairs = tables.pairs
-    # A cell needs more than a step of its byte only if that is about to wrap, or may be about to cross the floor.
-    wrapping, crossing = (LOW, floor - 1 & LOW) if sign > 0 else (0, floor & LOW)
+def _change_cells(tables: Tables, cells: Ints, steps: Ints, size: int, sign: int, floor: int) -> None:
+    """A cell needs more than a step of its byte only if that is about to wrap, or may be about to cross the floor."""
+    pairs, (wrapping, crossing) = tables.pairs, (LOW, floor - 1 & LOW) if sign > 0 else (0, floor & LOW)
+    for byte in range(256):
+        steps[byte] = byte + sign * ((byte & LOW != wrapping) & (byte & LOW != crossing))
+    left = 0
     for i in range(size):
         prefetch(pairs, cells[i + _AHEAD])
-        at = cells[i]
+        at = cells[left] = cells[i]
         byte = pairs[at]
-        if (byte & LOW != wrapping) & (byte & LOW != crossing):
-            pairs[at] = byte + sign
-        else:
-            high = int(np.sqrt(2.0 * at + 0.25) + 0.5)
-            add(tables, high, at - cell(high, 0), sign, floor)
+        pairs[at] = stepped = steps[byte]
+        left += stepped == byte
+    for i in range(left):
+        high = int(np.sqrt(2.0 * cells[i] + 0.25) + 0.5)
+        add(tables, high, cells[i] - cell(high, 0), sign, floor)
 
 
 @inner
 def _count(tables: Tables, selection: Selection, transactions: int, sign: int, floor: int) -> None:
     """The cells are listed first, so that the misses in a large triangle overlap."""
-    slots, starts, firsts, _, cells = selection
+    slots, starts, firsts, _, space = selection
+    steps, cells = space[:256], space[256:]
     size = 0
     for t in range(transactions):
         begin, i = starts[t], firsts[t]
         while i < starts[t + 1]:
             if size + i - begin > len(cells) - _AHEAD:
-                _change_cells(tables, cells, size, sign, floor)
+                _change_cells(tables, cells, steps, size, sign, floor)
                 size = 0
             pair_run(cells, size, slots, begin, i - begin, slots[i])
             size, i = size + i - begin, i + 1
-    _change_cells(tables, cells, size, sign, floor)
+    _change_cells(tables, cells, steps, size, sign, floor)
 
 
 @inner

@@ -13,7 +13,6 @@ from panewise.intrinsics import GIVES_INTEGER, GIVES_NOTHING, INT, WORD, Code, p
 
 LANES = 16
 """Items in a vector."""
-COMPARED = 2 * LANES
 
 _ITEMS = ir.VectorType(INT, LANES)
 
@@ -71,10 +70,10 @@ def fill_run(code: Code) -> None:
 
 @primitive(GIVES_INTEGER)
 def shared_run(code: Code) -> Any:
-    """shared_run(a, i, b, j, size): how many items two runs start with alike, up to COMPARED."""
-    builder, size, kind, bits = code.builder, code.integer(4), ir.VectorType(INT, COMPARED), ir.IntType(COMPARED)
-    a, b = (_load(code, array, code.integer(array + 1), size, kind) for array in (0, 2))
-    alike = builder.bitcast(builder.and_(builder.icmp_signed("==", a, b), _within(code, size, kind)), bits)
+    """shared_run(a, i, b, j, size): how many items two runs start with alike, up to LANES."""
+    builder, size, bits = code.builder, code.integer(4), ir.IntType(LANES)
+    a, b = (_load(code, array, code.integer(array + 1), size) for array in (0, 2))
+    alike = builder.bitcast(builder.and_(builder.icmp_signed("==", a, b), _within(code, size, _ITEMS)), bits)
     return builder.zext(builder.cttz(builder.not_(alike), ir.IntType(1)(0)), WORD)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from panewise.arrays import Ints, Words, grown
 from panewise.jit import inner, leaf
 from panewise.miners.miner import Pane
-from panewise.miners.pairs import UNTRACKED, bit, list_bits
+from panewise.miners.pairs import SPARE_BITS, UNTRACKED, bit, list_bits
 from panewise.miners.runs import fill_run
 from panewise.vectors import assume_columns
 
@@ -45,7 +45,7 @@ class Sightings:
     def note_rows(self, items: Ints, counts: Ints, rows: Words, slots: Ints, oldest: int, stop: int) -> None:
         """Log some items that are about to lose their slots. The window is the transactions from `oldest` to `stop`."""
         self._open(int(counts.sum()), stop, len(slots))
-        origin, bits = oldest % (64 * rows.shape[1]), np.empty(counts.max(), np.int32)
+        origin, bits = oldest % (64 * rows.shape[1]), np.empty(counts.max() + SPARE_BITS, np.int32)
         self._end = _note_rows(self._log, self._end, items, rows, slots, origin, bits)
 
     def set_bits(self, items: Ints, counts: Ints, rows: Words, slots: Ints) -> None:

@@ -14,7 +14,7 @@ from panewise.arrays import Ints, Longs
 from panewise.chains import link, unlink
 from panewise.jit import inner, leaf
 from panewise.miners.miner import Pane
-from panewise.miners.runs import COMPARED, copy_run, rank_run, shared_run
+from panewise.miners.runs import LANES, copy_run, rank_run, shared_run
 from panewise.miners.tally import Tally
 from panewise.vectors import assume_columns, prefetch
 
@@ -165,7 +165,7 @@ def _descend(tree: Tree, items: Ints, starts: Ints, tails: Ints, walks: Ints) ->
             start, length, at = nodes[node, START], nodes[node, DEPTH] - depth, starts[t] + depth
             rest = starts[t + 1] - at
             shared = step = shared_run(labels, start, items, at, min(length, rest))
-            while step == COMPARED:
+            while step == LANES:
                 step = shared_run(labels, start + shared, items, at + shared, min(length, rest) - shared)
                 shared += step
             moving[size], depths[t] = t, depth + shared

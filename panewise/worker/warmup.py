@@ -34,11 +34,12 @@ def announce_compiling(say: Callable[[str], None]) -> None:
 
 def warm_up(settings: Settings) -> None:
     """Compile or load the kernels of a pipeline, by sliding over a few made-up panes, dense and sparse."""
-    dense = [["a", "b", "c", "d", "e", "f", "g", "h"][skip % 3 :] for skip in range(64)]
-    sparse = [[str(row // 2), str(row % 50), str(row % 70 + row // 70 * 100)] for row in range(320)]
-    for rows, rules in (dense, False), (dense, settings.query.rules), (sparse, False):
+    dense = [["a", "b", "c", "d", "e", "f", "g", f"h{row // 16}"][row % 3 :] for row in range(80)]
+    drifting = [[str(row // 8), str(row % 50), str(row % 70 + row // 70 * 100)] for row in range(400)]
+    scattered = [[str(row // 2), str(row // 3)] for row in range(400)]
+    for rows, rules in (dense, False), (dense, settings.query.rules), (drifting, False), (scattered, False):
         query = Query(min_count=2, kind="closed", rules=rules)
-        pipeline = Pipeline(replace(settings, pane_size=len(rows) // 4, window_panes=3, query=query), "", 0)
+        pipeline = Pipeline(replace(settings, pane_size=len(rows) // 5, window_panes=3, query=query), "", 0)
         pipeline.feed(Baskets.of(rows), np.zeros((len(rows), 3), np.int64))
         while pipeline.ready:
             pipeline.slide()
