@@ -10,7 +10,8 @@ import pytest
 from panewise.baskets import Baskets
 from panewise.miners.query import Query
 from panewise.miners.tally import tally_of
-from panewise.worker.pipeline import NO_TIME, Pipeline
+from panewise.worker.extent import NO_TIME
+from panewise.worker.pipeline import Pipeline
 from panewise.worker.settings import Settings
 from panewise.worker.vocabulary import Vocabulary
 from tests.test_miners import LONG, feed, mine, records
@@ -45,6 +46,20 @@ def test_a_topic_wide_record_has_the_range_of_each_partition_in_it():
         {"partition": 1, "first_offset": 11, "last_offset": 13},
         {"partition": 2, "first_offset": 7, "last_offset": 8},
     ]
+
+
+def test_ranges_and_times_follow_the_window_in_any_order_of_times():
+    rng, pipeline, origins = random.Random(0), Pipeline(Settings(2, 4), "t", None), []
+    for pane in range(200):
+        origins += [[rng.randrange(6), 2 * pane + i, max(NO_TIME, rng.randint(-30, 9))] for i in range(2)]
+        pipeline.feed(Baskets.of([["a"]] * 2), np.array(origins[-2:]))
+        pipeline.slide()
+        header, held = pipeline.result(pane).header, origins[-8:]
+        times = [time for *_, time in held if time != NO_TIME]
+        assert (header["start_time"], header["end_time"]) == (min(times, default=None), max(times, default=None))
+        offsets = [[offset for partition, offset, _ in held if partition == p] for p in range(6)]
+        expected = [(p, own[0], own[-1]) for p, own in enumerate(offsets) if own]
+        assert [tuple(each.values()) for each in header["ranges"]] == expected
 
 
 @pytest.mark.parametrize("max_bytes", [1, 450, 1000, 20_000])

@@ -14,8 +14,9 @@ from panewise.worker.cli.process import DONE, LIMITED, emit, say
 from panewise.worker.encode import Result
 from panewise.worker.events import EventOptions
 from panewise.worker.events_files import read_transactions
+from panewise.worker.extent import NO_TIME, OFFSET, TIME
 from panewise.worker.logs import printable
-from panewise.worker.pipeline import NO_TIME, OFFSET, TIME, Pipeline
+from panewise.worker.pipeline import Pipeline
 from panewise.worker.settings import Settings
 from panewise.worker.view.figures import counted
 from panewise.worker.view.formats import WRITERS

@@ -9,8 +9,8 @@ from confluent_kafka import Message
 from panewise.arrays import Longs
 from panewise.baskets import Baskets
 from panewise.worker.events_decoder import Decoder
+from panewise.worker.extent import OFFSET
 from panewise.worker.metrics import Metrics
-from panewise.worker.pipeline import OFFSET
 from panewise.worker.service.dead_letters import dead_letter, log_bad_records
 from panewise.worker.service.forwarded import GAP, MalformedError, unpack
 from panewise.worker.service.outputs import Sink

@@ -13,7 +13,7 @@ from panewise.arrays import Longs, Words, starts_of
 from panewise.baskets import MAX_ITEM_BYTES, MAX_ITEMS, Baskets
 from panewise.errors import ServiceError
 from panewise.jit import leaf
-from panewise.worker.pipeline import NO_TIME, OFFSET, PARTITION, TIME
+from panewise.worker.extent import NO_TIME, OFFSET, PARTITION, TIME
 from panewise.worker.vocabulary import Vocabulary
 
 VERSION = 1

@@ -8,8 +8,8 @@ from confluent_kafka import Message
 
 from panewise.arrays import Longs
 from panewise.cluster import Partition
+from panewise.worker.extent import OFFSET, TIME
 from panewise.worker.metrics import Metrics
-from panewise.worker.pipeline import OFFSET, TIME
 from panewise.worker.service.checkpoint import Checkpoint, Mark
 from panewise.worker.service.decoding import Batch, Decoding
 from panewise.worker.service.forwarded import GAP, RESTART, Forwarded, pack, signal

@@ -17,7 +17,7 @@ from confluent_kafka import KafkaError, Message, TopicPartition
 from panewise.arrays import Longs
 from panewise.cluster import CLIENT_ERRORS, Cluster, Partition
 from panewise.errors import ServiceError
-from panewise.worker.pipeline import OFFSET, PARTITION, TIME
+from panewise.worker.extent import OFFSET, PARTITION, TIME
 
 BATCH_RECORDS = 4096
 LEADER_SECONDS = 0.1
