@@ -1,5 +1,6 @@
 """Whole commands against their targets, start-up included. `commands_sweep` times every option."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -77,6 +78,8 @@ def _against_pyfim(name: str, path: Path, min_count: int) -> None:
 
 
 def main() -> None:
+    # An installed package has its bytecode. A clone under PYTHONDONTWRITEBYTECODE would compile it at every start.
+    compileall.compile_dir(Path(__file__).parents[1] / "panewise", quiet=1)
     row("Command", "Panewise", "A script with PyFIM", "Target", "Met")
     row(*["---"] * 5)
     with tempfile.TemporaryDirectory() as name:

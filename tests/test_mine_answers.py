@@ -130,6 +130,11 @@ def test_a_file_too_short_for_a_window(tmp_path):
     assert "3 transactions" in outcome.err and "needs 20" in outcome.err
 
 
+def test_a_lone_line_may_be_a_header(tmp_path):
+    outcome = run("mine", save(tmp_path, "rows.csv", "Beleg,Ware"))
+    assert outcome.code == 0 and "Beleg + Ware" in outcome.out and "only one transaction" in outcome.err
+
+
 PUBLISHED = [
     ("chess", 2500, {"all": 11_493, "closed": 6837, "maximal": 292}),
     ("chess", 1918, {"all": 254_944, "closed": 98_392, "maximal": 3323}),

@@ -50,7 +50,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _start_quickly() -> None:
     """Tune a process that is ours alone. Loading numba makes many objects, and next to none is garbage."""
-    gc.set_threshold(100_000)
+    gc.set_threshold(250_000)
     atexit.register(gc.freeze)
     # Nothing here multiplies matrices, so a BLAS thread for each core would be started for nothing.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -1,7 +1,9 @@
 """`mine`: a file through the pipeline to standard output, one window at a time."""
 
+import os
 import sys
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice
 from pathlib import Path
 
@@ -28,6 +30,9 @@ def mine_file(path: str, layout: FileOptions, events: EventOptions, settings: Se
     announce_compiling(say)
     name = "stdin" if path == "-" else printable(Path(path).name)
     batches = read_transactions(path, layout, events)
+    # A thread that waits on a pipe could not be stopped.
+    if path != "-" and os.path.isfile(path):
+        batches = _read_ahead(batches)
     # A file that cannot be read is refused before anything more is compiled.
     first = list(islice(batches, 1))
     pipeline = Pipeline(settings, name, 0)
@@ -51,6 +56,16 @@ def mine_file(path: str, layout: FileOptions, events: EventOptions, settings: Se
     return LIMITED if limited else DONE
 
 
+def _read_ahead(batches: Iterator[Baskets]) -> Iterator[Baskets]:
+    """Read each batch on a second thread while the one before it is in use. Both sides' kernels release the GIL."""
+    with ThreadPoolExecutor(1) as reader:
+        baskets = next(batches, None)
+        while baskets is not None:
+            coming = reader.submit(next, batches, None)
+            yield baskets
+            baskets = coming.result()
+
+
 def _results(pipeline: Pipeline, batches: Iterable[Baskets], sliding: bool) -> Iterator[Result]:
     rows = window = 0
     for baskets in batches:
@@ -70,12 +85,12 @@ def _results(pipeline: Pipeline, batches: Iterable[Baskets], sliding: bool) -> I
 
 
 def _shortfall(name: str, pipeline: Pipeline, settings: Settings, windows: int) -> str | None:
-    """Say which rows of the file are in no result, if any."""
+    """Say which rows of the file are in no result, or that it has next to none."""
     rows = pipeline.transactions + pipeline.queued
     if not rows:
         return f"{name} holds no transactions"
     if settings.pane_size is None:
-        return None
+        return f"{name} holds only one transaction: if that is its header, it has no data" if rows == 1 else None
     if not windows:
         return (
             f"{name} is too short to fill a window: it holds {counted(rows, 'transaction')} and a window needs "
