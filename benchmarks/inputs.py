@@ -41,6 +41,7 @@ PARTITIONS = 4
 BATCH = 5000
 ROUNDS = 5
 TARGET = 0.7
+EVENTS_TARGET = 1
 
 Work = Callable[[], int]
 """Does one case's job, and returns a figure that both sides must agree on."""
@@ -128,12 +129,18 @@ def events() -> Iterator[Line]:
         # orjson's own bytes objects keep a large buffer each, which a consumer's values do not.
         values = [event if type(event) is bytes else bytes(memoryview(orjson.dumps(event))) for event in events]
         ours = partial(decoded_items, values, EventOptions(**options))
-        return compare(name, ROWS, ours, partial(by_hand, values), f"{TARGET}x" if "items" in options else "")
+        return compare(name, ROWS, ours, partial(by_hand, values), f"{EVENTS_TARGET}x")
 
     def order(number: int, row: list[str]) -> dict[str, Any]:
         products = [{"product_id": item, "quantity": 1, "price": rng.randrange(9999) / 100} for item in row]
         name = "Order Completed" if rng.random() < 0.8 else "Cart Viewed"
         return {"event": name, "userId": f"u{number}", "properties": {"order_id": number, "products": products}}
+
+    def visit(number: int, row: list[str]) -> dict[str, Any]:
+        place = {"city": "Zürich", "geo": {"lat": rng.uniform(-90, 90), "lon": rng.uniform(-180, 180)}}
+        device = {"os": {"name": "Android", "version": "14"}, "agent": 'Mozilla/5.0 (Linux; "Pixel 8") Chrome/126'}
+        trials = [{"name": name, "arm": {"id": rng.randrange(4), "on": True}} for name in ("search", "checkout")]
+        return {"order": number, "context": {"place": place, "device": device, "trials": trials}, "items": row}
 
     def error(number: int) -> dict[str, Any]:
         labels = {key: f"{key}-{rng.randrange(20)}" for key in ("service", "zone", "host", "version", "route")}
@@ -145,6 +152,7 @@ def events() -> Iterator[Line]:
     yield case("Items beside flat fields", beside, flat_by_hand)
     beside = ({"order": n, "user": {"tags": ["new"]}, "items": row} for n, row in enumerate(rows))
     yield case("Items beside nested fields", beside, flat_by_hand)
+    yield case("Items beside deeply nested fields", map(visit, count(), rows), flat_by_hand)
     yield case("`--exclude-item`", ({"items": row} for row in rows), excluded_by_hand, exclude=("product 9*",))
     lines = ({"lines": [{"sku": item} for item in row]} for row in rows)
     yield case("`lines[*].sku`", lines, lines_by_hand, items=("lines[*].sku",))
@@ -230,7 +238,7 @@ def main() -> None:
     groups = {"events": events, "files": files, "replay": replays}
     if unknown := set(sys.argv[1:]) - groups.keys():
         raise SystemExit(f"no group {unknown.pop()!r}; choose from {', '.join(groups)}")
-    gc.set_threshold(100_000)  # As in the commands, and for both sides.
+    gc.set_threshold(250_000)  # As in the commands, and for both sides.
     print("| Case | Panewise, rows/s | Hand-written loop, rows/s | Ratio | Target |\n|---|---:|---:|---:|---|")
     for name in sys.argv[1:] or groups:
         for case, ours, theirs, target in groups[name]():

@@ -66,8 +66,8 @@ def sample_rows(text: str, separator: str) -> list[Row]:
 
 def separator_shares(sample: str) -> dict[str, float]:
     """Return, for each common separator, the share of the lines that hold it outside quotes."""
-    lines = [line for line in _QUOTED.sub("q", sample).split("\n") if line.strip()]
-    return {mark: sum(mark in line.strip() for line in lines) / max(1, len(lines)) for mark in _SEPARATORS}
+    lines = list(filter(None, map(str.strip, _QUOTED.sub("q", sample).split("\n"))))
+    return {mark: sum([mark in line for line in lines]) / max(1, len(lines)) for mark in _SEPARATORS}
 
 
 def _likeliest_separator(source: Source) -> str:

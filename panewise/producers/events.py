@@ -46,14 +46,20 @@ def read_events(path: str, file: FileOptions) -> Iterator[list[bytes]]:
     if kind == "jsonl":
         yield from (list(filter(bytes.strip, block.data.split(b"\n"))) for block in source.blocks)
     else:
-        yield from map(events_of, read_baskets(source, kind))
+        yield from map(_events_of, read_baskets(source, kind))
 
 
-def events_of(baskets: Baskets) -> list[bytes]:
-    """Return `{"items": [...]}` for each transaction."""
+def event_of(names: list[str]) -> bytes:
+    """Return a transaction as `{"items": [...]}`."""
+    # orjson leaves spare room in each result, which a copy sheds.
+    return bytes(memoryview(orjson.dumps({"items": names})))
+
+
+def _events_of(baskets: Baskets) -> list[bytes]:
+    """Return `event_of` each transaction."""
     lengths = np.diff(baskets.starts)
     data = joined(baskets, b'","', _OPENING, _CLOSING)
     # Each item brings two quotes, and each row a line feed and the quotes of its key. Any more need escaping.
     if len(data.translate(None, _PLAIN)) > 2 * np.maximum(lengths, 1).sum() + 3 * baskets.size:
-        return [bytes(memoryview(orjson.dumps({"items": names}))) for names in baskets.rows()]
+        return list(map(event_of, baskets.rows()))
     return (data if lengths.all() else data.replace(b'[""]', b"[]")).split(b"\n")[:-1]

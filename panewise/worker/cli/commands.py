@@ -14,6 +14,7 @@ from panewise.worker.cli.options import (
     cluster_options,
     event_options,
     file_options,
+    idle_option,
     scope_options,
     settings_of,
     view_options,
@@ -54,7 +55,7 @@ def panewise() -> None:
 @option("--output", metavar="TOPIC", required=True, help="The topic for results. Bad records go to TOPIC.dlq.")
 @option("--group", metavar="NAME", required=True, help="The consumer group. Its workers share the partitions.")
 @option("--start", type=click.Choice(STARTS), default=WorkerOptions.start, help="Where a new group begins.")
-@option("--exit-when-idle", type=Amount(zero=True), metavar="SECONDS", help="End after this long with nothing to read.")
+@idle_option
 @scope_options
 @cluster_options()
 @window_options(Settings.pane_size)
@@ -145,7 +146,7 @@ def replay(file: str, topic: str, partitions: int | None, rate: float | None, re
 @panewise.command(cls=Command, example="panewise watch --brokers localhost:9092 --topic itemsets --item tea")
 @option("--topic", metavar="TOPIC", required=True, help="A worker's --output topic.")
 @option("--history", type=Count(0), default=100, help="Begin this many offsets before each partition's end.")
-@option("--exit-when-idle", type=Amount(zero=True), metavar="SECONDS", help="End after this long with nothing to read.")
+@idle_option
 @view_options
 @cluster_options()
 def watch(topic: str, history: int, exit_when_idle: float | None, top: int | None, **values: Any) -> None:

@@ -81,6 +81,10 @@ def window_options(pane_size: int | None, unset: str | bool = True) -> Callable[
     )
 
 
+idle_option = option(
+    "--exit-when-idle", type=Amount(zero=True), metavar="SECONDS", help="End after this long with nothing to read."
+)
+
 scope_options = together(
     option(
         "--scope",
@@ -147,9 +151,9 @@ file_options = together(
         "basket_columns",
         metavar="NAME",
         multiple=True,
-        help="In a long file, the column that says which basket a line is in. Repeatable.",
+        help="The column that says which basket a line is in, and is not an item. Repeatable.",
     ),
-    _file("--item-column", metavar="NAME", help="In a long file, the column of the item."),
+    _file("--item-column", metavar="NAME", help="The column of the item or, in a basket file, of a list of them."),
     _file("--separator", metavar="CHARACTER", help="What lies between cells, such as ';' or tab."),
     _file("--skip-lines", type=Count(0), default=0, help="Ignore the first N lines, such as a title or a header."),
     _file("--encoding", metavar="NAME", help="The file's text encoding, such as cp1252, if it is not UTF-8."),

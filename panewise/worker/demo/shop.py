@@ -4,7 +4,7 @@ import random
 from math import cos, tau
 from typing import NamedTuple
 
-import orjson
+from panewise.producers.events import event_of
 
 DAYS = 365
 
@@ -58,8 +58,7 @@ def shop(size: int, seed: int = 0) -> list[bytes]:
                 if chance() < share:
                     items += [product for product in products if chance() > FORGOTTEN and product not in items]
             if items:
-                # orjson leaves spare room in each result, which a copy sheds.
-                orders.append(bytes(memoryview(orjson.dumps({"items": items}))))
+                orders.append(event_of(items))
     return orders
 
 
