@@ -125,6 +125,7 @@ def test_every_window_equals_brute_force(miner, seed, monkeypatch):
         monkeypatch.setattr(index, "pairs_worth_rows", rng.choice([WORTH, lambda *_: rng.choice([0, 1e9])]))
         monkeypatch.setattr(index, "_SPARSE", rng.choice([0, 16]))
         monkeypatch.setattr(gather, "_FIRST_FAMILIES", rng.choice([2, 4096]))
+        monkeypatch.setattr(gather, "_MORE_FAMILIES", 2)
         pane_size, panes = rng.choice([1, 2, 5, 13, 30]), rng.randint(1, 7)
         rows = drifting_rows(rng, pane_size * (panes + rng.randint(1, 14)))
         slide_and_check(rng, Settings(pane_size, panes, miner, random_query(rng, rows)), rows)

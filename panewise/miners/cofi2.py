@@ -75,7 +75,7 @@ class Cofi2:
         tree, counts, kind = self.tree, self.counts, harvest.state[KIND]
         min_count = int(harvest.state[FREQUENT if kind == MAXIMAL else BAR])
         frequent = (counts >= min_count).nonzero()[0]
-        indexed = self._indexed = index_pays(tree, frequent, self._indexed)
+        indexed = self._indexed = index_pays(tree, frequent, min_count, self._indexed)
         if self._index is None or (not indexed and len(self._index.tracked)):
             self._index, self._memo = Index(tree), Memo()
         index, memo = self._index, self._memo

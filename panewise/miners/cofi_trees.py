@@ -32,7 +32,7 @@ from panewise.miners.cofi_search import (
 )
 from panewise.miners.harvest import ALL, BAR, FREQUENT, KIND, MAXIMAL, Harvest, keep
 from panewise.miners.miner import Pane
-from panewise.miners.occurrences import Gathering, Occurrences, forget, gather, project
+from panewise.miners.occurrences import MOST_LINKED, Gathering, Occurrences, forget, gather, link_partners, project
 from panewise.miners.pairs import UNTRACKED, Tables, bit, cell, count_at, list_bits
 from panewise.miners.runs import rank_run
 from panewise.vectors import BLOCK, ONE, assume_columns, count_both, intersect, prefetch
@@ -136,6 +136,16 @@ def _projection_pays(siblings: Ints, links: Words, first: int, size: int, count:
 
 
 @inner
+def _linking_pays(joints: Ints, count: int, words: int, gathered: int) -> bool:
+    """Weigh counting each pair of partners on their rows against listing the pairs in the root's transactions."""
+    size, occurrences = len(joints), -count
+    for p in range(size):
+        occurrences += joints[p]
+    listing = 6 * gathered + occurrences * (occurrences / count)
+    return size <= MOST_LINKED and size * size * (words // BLOCK + 4) > listing
+
+
+@inner
 def _narrow(forest: Forest, work: Work, rows: Words, size: int, frequent: int) -> int:
     """Keep to the transactions that hold the required items. The root is the first sibling; return how many remain."""
     siblings, own = work.siblings, work.window_rows[0, : rows.shape[1]]
@@ -201,7 +211,7 @@ def search_forest(
             siblings[own, NOW] = slot + 1
             carry.now[slot + 1, MEMO_KEY], carry.now[slot + 1, MEMO_LIST] = key, 0
 
-        rows, words = tables.rows, tables.rows.shape[1]
+        rows, links, words = tables.rows, tables.links, tables.rows.shape[1]
         short = (count + 64 * BLOCK - 1) // (64 * BLOCK) * BLOCK
         # The header table has the counts of the pairs, so one partner needs no rows.
         projecting = size > 2 or prefix > 0
@@ -209,18 +219,25 @@ def search_forest(
             projecting = not siblings[own, BEFORE] and 3 * short < words
             projecting = projecting and _projection_pays(siblings, tables.links, own, size, count, words - short)
         if projecting:
-            progress[WORDS_NEEDED] = size * short
-            if size * short > len(forest.projected):
+            linking = listed and _linking_pays(header[_JOINT, :size], count, short, gathering.word_ends[count - 1 >> 6])
+            links_end = size * (short + linking * (size + 63 >> 6))
+            progress[WORDS_NEEDED] = links_end + linking * cell(size, 0)
+            if progress[WORDS_NEEDED] > len(forest.projected):
                 return
-            for w in range(size * short):
-                forest.projected[w] = 0
+            forest.projected[: progress[WORDS_NEEDED]] = 0
             rows = forest.projected[: size * short].reshape(size, short)
             if listed:
                 project(gathering, count, header[_RANK, :size], rows)
             else:
                 _project_rows(forest, tables, root, rows)
+            if linking:
+                links = forest.projected[size * short : links_end].reshape(size, size + 63 >> 6)
+                link_partners(gathering, count, header[_RANK, :size], frequent, forest.projected[links_end:], links)
             for p in range(size):
-                siblings[header[_PLACE, p], ROW] = p
+                sibling = siblings[header[_PLACE, p]]
+                sibling[ROW] = p
+                if linking:
+                    sibling[SLOT] = UNTRACKED if header[_PLACE, p] == own else p
             for w in range(short):
                 rows[siblings[own, ROW], w] = ~np.uint64(0)
 
@@ -229,9 +246,7 @@ def search_forest(
         if size:
             top = work.levels[0]
             top[BEGIN], top[FIRST_LATER], top[END], top[CURSOR], top[EXTRAS] = 0, own, size, own + 1, 0
-            progress[NOTED] = search_tree(
-                harvest, work, carry, tables.links, rows, prefix, min(prefix, 1), progress[NOTED]
-            )
+            progress[NOTED] = search_tree(harvest, work, carry, links, rows, prefix, min(prefix, 1), progress[NOTED])
     progress[NEXT_ROOT] = len(forest.roots)
 
 

@@ -12,6 +12,7 @@ from panewise.miners.harvest import (
     MAX_LENGTH,
     MIN_LENGTH,
     MOST,
+    MOST_ITEMS,
     OUT_OF_ROOM,
     TOO_MANY,
     TOP,
@@ -19,12 +20,15 @@ from panewise.miners.harvest import (
     Harvest,
     finish,
     new_harvest,
+    too_large,
 )
 from panewise.miners.miner import Miner
 from panewise.miners.query import KINDS, Query
 
-_FIRST_FAMILIES, _ITEMS_A_FAMILY, _GROWTH = 1 << 16, 8, 8
-_FEW_ITEMS, _MANY_ITEMS = 256, 4096
+_FIRST_FAMILIES, _ITEMS_A_FAMILY = 1 << 16, 8
+_MORE_FAMILIES, _GROWTH = 1 << 21, 4
+"""A full harvest means a new search, so it grows by a leap. Pages that are never written cost nothing."""
+_FEW_ITEMS, _MANY_ITEMS = 256, 65536
 
 
 class Gatherer:
@@ -60,7 +64,7 @@ class Gatherer:
             start = max(min_count, start // 2, start - step)
 
     def _first_guess(self, min_count: int) -> int:
-        """Return a count that the answer is likely to reach. Too low a start builds too large an index."""
+        """Return a count that the answer is likely to reach. Too low a start prepares too many items."""
         if self._last_bar is not None:
             return self._last_bar - self._margin
         counts = self._miner.counts
@@ -95,4 +99,8 @@ class Gatherer:
             finish(harvest)
             if state[HALT] != OUT_OF_ROOM:
                 return bool(state[HALT] != TOO_MANY)
-            self.harvest = new_harvest(len(families) * (_GROWTH if crowded else 1), len(items) * _GROWTH, len(tally))
+            if len(items) == MOST_ITEMS:
+                raise too_large()
+            room = max(_MORE_FAMILIES, len(families) * (_GROWTH if crowded else 1))
+            item_room = min(max(room * _ITEMS_A_FAMILY, len(items) * _GROWTH), MOST_ITEMS)
+            self.harvest = new_harvest(room, item_room, len(tally))

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from panewise.arrays import Ints, Longs
+from panewise.errors import InputError
 from panewise.jit import inner, leaf
 from panewise.miners.runs import copy_run
 from panewise.vectors import assume_columns
@@ -32,6 +33,8 @@ START, BASE, SIZE, COUNT = range(FAMILY_COLUMNS := 4)
 
 COUNTLESS = 1 << 32
 """Stands for any larger number of itemsets, and is above every count."""
+MOST_ITEMS = (1 << 31) - 1
+"""Positions among the items of an answer are 32 bits wide."""
 
 
 class Harvest(NamedTuple):
@@ -41,6 +44,11 @@ class Harvest(NamedTuple):
     families: Ints
     items: Ints
     tally: Longs
+
+
+def too_large() -> InputError:
+    """Return the error for an answer of more than MOST_ITEMS."""
+    return InputError("the itemsets of a window hold over a billion items; lower --max-itemsets or set --max-length")
 
 
 def new_harvest(families: int, items: int, transactions: int) -> Harvest:

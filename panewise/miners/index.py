@@ -36,16 +36,20 @@ def pairs_worth_rows(cells: float, transactions: int) -> float:
     return cells * (1 + transactions / 256) / 8
 
 
-def index_pays(tree: TptTree, frequent: Longs, so_far: bool) -> bool:
+def index_pays(tree: TptTree, frequent: Longs, min_count: int, so_far: bool) -> bool:
     """Decide between keeping an index and listing the window at each slide, with a leaning to the choice `so_far`.
 
-    Lists win on sparse data in few panes, where the index would be much larger than the window or would need them too.
+    Lists win on sparse data where the index would be much larger than the window. In few panes, they also win where
+    the index would need them too, or where so many pairs are frequent that its links would rule out little.
     """
-    cells, size, panes = len(frequent) ** 2 / (3 if so_far else 2), len(tree.table), len(tree.rows)
-    overflowing = panes <= _SHORT_WINDOW_PANES and len(frequent) > _room(tree)
-    if not overflowing and cells < 2 * max(panes, _SHORT_WINDOW_PANES) * tree.occurrences:
+    cells, size, panes = len(frequent) ** 2 / 2, len(tree.table), len(tree.rows)
+    short, leaning = panes <= _SHORT_WINDOW_PANES, 1.5 if so_far else 1
+    oversized = cells > leaning * 2 * max(panes, _SHORT_WINDOW_PANES) * tree.occurrences
+    if not oversized and not short:
         return True
-    return int(tree.counts.take(frequent).sum()) ** 2 / (2 * size) >= pairs_worth_rows(cells, size)
+    pairs = int(tree.counts.take(frequent).sum()) ** 2 / (2 * size)
+    unfit = oversized or len(frequent) > _room(tree) or pairs > leaning * cells * min_count / 4
+    return not unfit or pairs >= pairs_worth_rows(cells, size)
 
 
 def _room(tree: TptTree) -> int:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from panewise.arrays import Ints, Longs
-from panewise.errors import InputError
 from panewise.jit import inner, leaf
 from panewise.miners.harvest import (
     BAR,
@@ -21,12 +20,14 @@ from panewise.miners.harvest import (
     ITEMS,
     MAX_LENGTH,
     MIN_LENGTH,
+    MOST_ITEMS,
     SIZE,
     START,
     TOP,
     TOTAL,
     Harvest,
     choose,
+    too_large,
 )
 from panewise.miners.itemsets import HEAD, LENGTH, LENGTH_BITS, SUPPORT, Listed, Picked, packed
 from panewise.miners.runs import rank_run
@@ -38,7 +39,6 @@ _TIES = 2
 """Up to this many times the top itemsets are all listed, and then cut."""
 _NO_RANK = 1 << 30
 _STEP_ITEMS = 2048
-_MOST_WORDS = np.iinfo(np.int32).max
 
 
 class _Lengths(NamedTuple):
@@ -69,8 +69,8 @@ def list_itemsets(harvest: Harvest, ranks: Ints, named: int) -> Listed:
         above, tied = (_first_places(families[part], lengths)[0] for part in (counts > bar, counts == bar))
         lengths = lengths._replace(tied_count=bar, tied_longest=int(np.searchsorted(tied[1:], top - above[-1])))
     firsts = _first_places(families, lengths)
-    if firsts[1, -1] + _STEP_ITEMS + named > _MOST_WORDS:
-        raise InputError(f"the itemsets of a window hold about {firsts[1, -1]:,} items, too many; lower --max-itemsets")
+    if firsts[1, -1] + _STEP_ITEMS + named > MOST_ITEMS:
+        raise too_large()
     pool, orders = np.empty(firsts[1, -1] + _STEP_ITEMS + named, np.int32), np.empty((2, firsts[0, -1]), np.int32)
     _expand(families, items, ranks, lengths, firsts[1].copy(), pool, np.empty((3, _STEP_ITEMS + named + 1), np.int32))
     places = np.empty(max(named, 1 << _DIGIT_BITS) + 1, np.int32)

@@ -10,11 +10,14 @@ import numpy as np
 
 from panewise.arrays import Bytes, Ints, Longs, Words
 from panewise.jit import inner, leaf
-from panewise.miners.runs import copy_run, fill_run
+from panewise.miners.pairs import cell, toggle
+from panewise.miners.runs import copy_run, fill_run, pair_run
 from panewise.miners.tpt_tree import TptTree
-from panewise.vectors import prefetch, take_flags
+from panewise.vectors import ONE, prefetch, take_flags
 
-_AHEAD = 8
+MOST_LINKED = 4096
+"""Partners that `link_partners` can take."""
+_AHEAD = 16
 
 
 class Occurrences(NamedTuple):
@@ -34,6 +37,7 @@ class Gathering(NamedTuple):
     """Scratch space for one root."""
 
     ranks: Ints
+    """The root's transactions, end to end."""
     lanes: Ints
     """For each of `ranks`: its transaction's bit within a word."""
     word_ends: Ints
@@ -42,11 +46,12 @@ class Gathering(NamedTuple):
     """By rank. All 0 between roots."""
     flags: Bytes
     """64 for each partner and for all other items. Those of the partners are 0 between roots."""
+    cells: Ints
 
 
 _NONE = np.zeros(0, np.int32)
 NO_OCCURRENCES = Occurrences(_NONE, np.zeros(1, np.int64), _NONE, _NONE, _NONE)
-NO_GATHERING = Gathering(_NONE, _NONE, _NONE, _NONE, np.zeros(0, np.uint8))
+NO_GATHERING = Gathering(_NONE, _NONE, _NONE, _NONE, np.zeros(0, np.uint8), _NONE)
 
 
 def list_occurrences(tree: TptTree, roots: Ints, whole: bool) -> tuple[Occurrences, Gathering]:
@@ -56,7 +61,8 @@ def list_occurrences(tree: TptTree, roots: Ints, whole: bool) -> tuple[Occurrenc
     lists = Occurrences(*tree.read(tree.table), holders, sizes, np.full_like(tree.counts, size))
     _transpose(lists, roots, tree.counts, whole, np.zeros(len(tree.table), np.int32))
     word_ends, tally = np.empty(len(tree.table) // 64 + 1, np.int32), np.zeros(len(roots), np.int32)
-    return lists, Gathering(ranks, lanes, word_ends, tally, np.zeros(64 * len(roots) + 64, np.uint8))
+    flags, cells = np.zeros(64 * len(roots) + 64, np.uint8), np.empty(2 * MOST_LINKED, np.int32)
+    return lists, Gathering(ranks, lanes, word_ends, tally, flags, cells)
 
 
 @leaf
@@ -72,6 +78,7 @@ def _transpose(lists: Occurrences, roots: Ints, counts: Ints, whole: bool, fille
         while i < starts[t + 1]:
             at = ends[items[i]]
             holders[at], ends[items[i]] = t, at + (at < size)
+            prefetch(holders, at + 16)
             i += 1
     at = 0
     for rank in range(len(roots)):
@@ -91,7 +98,7 @@ def _transpose(lists: Occurrences, roots: Ints, counts: Ints, whole: bool, fille
 def gather(lists: Occurrences, into: Gathering, root: int, count: int, frequent: int, partners: Ints) -> int:
     """Store the ranks that are frequent with a root, and return their number. `into.tally` has their counts."""
     holders, sizes = lists.holders[lists.ends[root] - count :], lists.sizes[lists.ends[root] - count :]
-    ranks, lanes, word_ends, tally, _ = into
+    ranks, lanes, word_ends, tally, _, _ = into
     size = found = 0
     last = len(holders) - 2
     for position in range(count):
@@ -123,7 +130,7 @@ def forget(gathered: Gathering, count: int) -> None:
 @inner
 def project(gathered: Gathering, count: int, ranks: Ints, rows: Words) -> None:
     """Make a bit row over a root's transactions for each of some `ranks`, the root's own among them."""
-    _, lanes, word_ends, tally, flags = gathered
+    _, lanes, word_ends, tally, flags, _ = gathered
     for p in range(len(ranks)):
         tally[ranks[p]] = 64 * p + 64
     begin = 0
@@ -136,3 +143,35 @@ def project(gathered: Gathering, count: int, ranks: Ints, rows: Words) -> None:
         begin = word_ends[w]
     for p in range(len(ranks)):
         tally[ranks[p]] = 0
+
+
+@inner
+def link_partners(gathered: Gathering, count: int, ranks: Ints, frequent: int, pairs: Words, links: Words) -> None:
+    """Link the `ranks` that are frequent together in a root's transactions, which are used up.
+
+    `pairs` is a triangle over them, and `links` has a bit row for each. Both start as zeros.
+    """
+    places, begins, word_ends, tally, _, cells = gathered
+    for p in range(len(ranks)):
+        tally[ranks[p]] = p + 1
+    i = kept = 0
+    for w in range(count + 63 >> 6):
+        begin, lane = kept, -1
+        while i < word_ends[w]:
+            place = tally[places[i]]
+            begin, lane = begin + (kept - begin) * (begins[i] != lane), begins[i]
+            places[kept], begins[kept] = place - 1, begin
+            i, kept = i + 1, kept + (place > 0)
+    i = 0
+    while i < kept:
+        size = 0
+        while i < kept and size < MOST_LINKED:
+            pair_run(cells, size, places, begins[i], i - begins[i], places[i])
+            i, size = i + 1, size + i - begins[i]
+        for c in range(size):
+            pairs[cells[c]] += ONE
+    for a in range(len(ranks)):
+        tally[ranks[a]] = 0
+        for b in range(a):
+            if pairs[cell(a, b)] >= np.uint64(frequent):
+                toggle(links, a, b)

@@ -35,7 +35,7 @@ STATE_SIZE = 6
 LAST_KEY = np.iinfo(np.int32).max
 STEP_TRANSACTIONS, STEP_ITEMS = 1024, 16384
 """A pane goes in by steps of about this size, so that the scratch arrays stay in the CPU's cache."""
-_AHEAD = 8
+_AHEAD = 16
 """How many transactions ahead a node is fetched."""
 
 
@@ -139,12 +139,15 @@ def _descend(tree: Tree, items: Ints, starts: Ints, tails: Ints, walks: Ints) ->
             firsts[t] = items[at] | _NO_ITEM * (at == starts[t + 1])
             homes[t] = _bucket(buckets, tails[t], depths[t], firsts[t])
             prefetch(buckets, homes[t])
+        for i in range(size):
+            prefetch(nodes, buckets[homes[moving[i]]] * COLUMNS)
         found = others = 0
         for i in range(size):
             t = moving[i]
             node = buckets[homes[t]]
             hit = _is_child(nodes, node, tails[t], depths[t], firsts[t]) & (node != ROOT)
-            prefetch(labels, nodes[node, START])
+            prefetch(labels, nodes[node, START] * hit)
+            prefetch(nodes, nodes[node, NEXT] * COLUMNS * (not hit))
             tails[t] += hit * (node - tails[t])
             moving[found], unsure[others] = t, t
             found, others = found + hit, others + 1 - hit
