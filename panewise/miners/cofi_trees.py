@@ -82,12 +82,13 @@ def _partners_by_lists(forest: Forest, lists: Occurrences, gathering: Gathering,
     header, root = forest.header, forest.roots[rank]
     found = gather(lists, gathering, root, forest.counts[root], frequent, header[_RANK])
     header[_RANK, found] = rank
-    found += gathering.tally[rank] == 0
+    earlier_only = gathering.tally[rank] == 0
+    found += earlier_only
     gathering.tally[rank] = forest.counts[root]
     for p in range(found):
         header[_ITEM, p], header[_JOINT, p] = forest.roots[header[_RANK, p]], gathering.tally[header[_RANK, p]]
     gathering.tally[rank] = 0
-    forget(gathering, forest.counts[root])
+    forget(gathering, forest.counts[root], rank if earlier_only else len(forest.roots))
     return int(found)
 
 

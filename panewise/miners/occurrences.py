@@ -116,11 +116,11 @@ def gather(lists: Occurrences, into: Gathering, root: int, count: int, frequent:
 
 
 @inner
-def forget(gathered: Gathering, count: int) -> None:
-    """Clear the tally of a root with so many transactions."""
+def forget(gathered: Gathering, count: int, ranks: int) -> None:
+    """Clear the tally of a root with so many transactions, which hold only the first so many `ranks`."""
     size, tally = gathered.word_ends[count - 1 >> 6], gathered.tally
-    if len(tally) < 16 * size:
-        for rank in range(len(tally)):
+    if ranks < 16 * size:
+        for rank in range(ranks):
             tally[rank] = 0
     else:
         for i in range(size):

@@ -8,7 +8,7 @@ import numpy as np
 from panewise.arrays import Bytes, Flags, Longs, starts_of
 from panewise.baskets import MAX_ITEM_BYTES, MAX_ITEMS, Baskets
 from panewise.jit import leaf
-from panewise.producers.scanning import STRIDE, copy_span, padded
+from panewise.scanning import STRIDE, copy_span, padded
 
 
 def quoted(text: str, limit: int = 40) -> str:

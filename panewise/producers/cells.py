@@ -13,8 +13,8 @@ from panewise.baskets import Baskets
 from panewise.jit import inner, leaf
 from panewise.producers.batches import of_spans
 from panewise.producers.dialect import Row, Table
-from panewise.producers.scanning import STRIDE, bytes_equal, padded, same_bytes, word_at
 from panewise.producers.source import MAX_LINE, NEWLINE
+from panewise.scanning import STRIDE, bytes_equal, padded, same_bytes, word_at
 from panewise.vectors import lowest_bit
 
 MAX_CELL = 1 << 17

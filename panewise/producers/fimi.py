@@ -10,8 +10,8 @@ from panewise.arrays import Bytes, Longs
 from panewise.baskets import Baskets
 from panewise.jit import inner, leaf
 from panewise.producers.batches import checked, of_spans, without_empty_rows
-from panewise.producers.scanning import STRIDE, bytes_below, bytes_equal, padded
 from panewise.producers.source import NEWLINE, Block, Source
+from panewise.scanning import STRIDE, bytes_below, bytes_equal, padded
 from panewise.vectors import lowest_bit, popcount
 
 _SPACE, _TAB, _RETURN = b" \t\r"

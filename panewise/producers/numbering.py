@@ -7,7 +7,7 @@ import numpy as np
 
 from panewise.arrays import Bytes, Ints, Longs, grown
 from panewise.jit import inner, leaf
-from panewise.producers.scanning import STRIDE, copy_span, hash_of, same_bytes
+from panewise.scanning import STRIDE, copy_span, hash_of, same_bytes
 
 _SLOTS_A_NAME = 4
 

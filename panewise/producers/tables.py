@@ -15,8 +15,8 @@ from panewise.producers.columns import Columns
 from panewise.producers.dialect import Table, flag
 from panewise.producers.headers import has_id_column, header_row, listed
 from panewise.producers.numbering import Numbering
-from panewise.producers.scanning import padded
 from panewise.producers.source import Source
+from panewise.scanning import padded
 
 _NOT_AN_ID = re.compile(r"\W*(?:(?:grand |sub)?totals?\W*)?", re.IGNORECASE)
 _BETWEEN_KEYS = "\0"

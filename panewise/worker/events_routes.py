@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from panewise.arrays import Bytes, Longs
-from panewise.producers.scanning import padded
+from panewise.scanning import padded
 from panewise.worker.events_rules import Rules
 
 NOWHERE, ROOT = range(2)

@@ -11,7 +11,7 @@ from panewise.arrays import Bytes, Longs, Words, starts_of
 from panewise.baskets import MAX_ITEM_BYTES, MAX_ITEMS, Baskets
 from panewise.jit import inner, leaf
 from panewise.producers.batches import of_spans
-from panewise.producers.scanning import STRIDE, copy_span, hash_of, same_bytes
+from panewise.scanning import STRIDE, copy_span, hash_of, same_bytes
 from panewise.worker.events_routes import (
     AMBIGUOUS,
     BEGIN,

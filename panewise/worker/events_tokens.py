@@ -8,7 +8,7 @@ import numpy as np
 
 from panewise.arrays import Bytes
 from panewise.jit import inner
-from panewise.producers.scanning import STRIDE, bytes_below, bytes_equal, copy_span, word_at
+from panewise.scanning import STRIDE, bytes_below, bytes_equal, copy_span, word_at
 from panewise.vectors import copy_chunk, lowest_bit
 
 UNSURE = -1

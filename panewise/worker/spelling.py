@@ -21,7 +21,8 @@ from panewise.miners.itemsets import (
     Picked,
 )
 from panewise.miners.rules import Rules
-from panewise.vectors import CHUNK, copy_chunk, lowest_bit, prefetch
+from panewise.scanning import copy_span, padded
+from panewise.vectors import CHUNK, lowest_bit, prefetch
 from panewise.worker.vocabulary import Names
 
 _COMMA, _ZERO = b",0"
@@ -124,24 +125,13 @@ def _tail(frame: Names) -> Bytes:
 def _numbers(values: Floats) -> Names:
     """Return the values as JSON numbers, each with a comma after it."""
     listed = memoryview(orjson.dumps(values, option=orjson.OPT_SERIALIZE_NUMPY))
-    text = np.frombuffer(bytearray().join((listed[1:-1], b",", bytes(CHUNK))), np.uint8)
+    text = padded(b"".join((listed[1:-1], b",")))
     return Names(text, np.concatenate(([0], (text == _COMMA).nonzero()[0] + 1)))
 
 
 @inner
-def _put_bytes(out: Bytes, at: int, text: Bytes, begin: int, size: int) -> int:
-    """Copy in whole chunks: what is written past the end, the next write replaces."""
-    copy_chunk(out, at, text, begin)
-    done = CHUNK
-    while done < size:
-        copy_chunk(out, at + done, text, begin + done)
-        done += CHUNK
-    return at + size
-
-
-@inner
 def _put(out: Bytes, at: int, names: Names, index: int) -> int:
-    return _put_bytes(out, at, names.text, names.starts[index], names.starts[index + 1] - names.starts[index])
+    return copy_span(names.text, names.starts[index], names.starts[index + 1], out, at)
 
 
 @inner
@@ -204,7 +194,7 @@ def _write_keys(listed: Packed, phrases: Names, frame: Names, tail: Bytes, page:
         while byte < len(phrases.starts) - 1:
             end = _put(out, end, phrases, byte + int(np.int64(held >> np.uint64(56))))
             held, byte = held << np.uint64(8), byte + 256
-        end = _put_bytes(out, end - 1, tail, 0, tail_size)
+        end = copy_span(tail, 0, tail_size, out, end - 1)
         if end > limit:
             return at, s
         at = end
@@ -231,7 +221,7 @@ def _write_records(listed: Picked, names: Names, frame: Names, tail: Bytes, page
         if pool[record + SUPPORT] != tail_count:
             tail_size, tail_count = _make_tail(tail, frame, pool[record + SUPPORT]), pool[record + SUPPORT]
         end = _put_items(out, at, frame, names, pool, record + HEAD, record + HEAD + pool[record + LENGTH])
-        end = _put_bytes(out, end - 1, tail, 0, tail_size)
+        end = copy_span(tail, 0, tail_size, out, end - 1)
         if end > limit:
             return at, line
         at = end
@@ -246,7 +236,7 @@ def _write_runs(itemsets: Itemsets, names: Names, frame: Names, separator: int, 
         if counts[s] != tail_count:
             tail_size, tail_count = _make_tail(tail, frame, counts[s]), counts[s]
         at = _put_items(out.text, at, frame, names, items, starts[s], starts[s + 1])
-        out.starts[s + 1] = at = _put_bytes(out.text, at - separator, tail, 0, tail_size)
+        out.starts[s + 1] = at = copy_span(tail, 0, tail_size, out.text, at - separator)
 
 
 @leaf

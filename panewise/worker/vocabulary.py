@@ -11,7 +11,8 @@ from panewise.chains import link, unlink
 from panewise.jit import inner, leaf
 from panewise.miners.miner import Pane
 from panewise.miners.tally import Tally
-from panewise.vectors import CHUNK, assume_columns, copy_chunk, load_word
+from panewise.scanning import copy_span, hash_of, padded, same_bytes
+from panewise.vectors import CHUNK, assume_columns
 
 HASH, NEXT, BEGIN, LENGTH, HEAD = range(COLUMNS := 5)
 """Columns of _Table.entries. NEXT chains a bucket or the free list. HEAD orders names by their first 7 bytes.
@@ -31,8 +32,7 @@ class Names(NamedTuple):
     @classmethod
     def of(cls, names: list[bytes]) -> "Names":
         """Lay some byte strings end to end."""
-        text = np.frombuffer(bytearray().join([*names, bytes(CHUNK)]), np.uint8)
-        return cls(text, starts_of(np.fromiter(map(len, names), np.int64, len(names))))
+        return cls(padded(b"".join(names)), starts_of(np.fromiter(map(len, names), np.int64, len(names))))
 
 
 class _Table(NamedTuple):
@@ -62,6 +62,8 @@ class Vocabulary:
         """Return the transactions as ids, each item once in each. The ids are held until they are released."""
         pane = Pane(np.empty(len(baskets.items), np.int32), np.zeros(baskets.size + 1, np.int64))
         ids = np.zeros(len(baskets.begins), np.int32)
+        if baskets.ends.max(initial=0) + CHUNK > len(baskets.text):
+            baskets = baskets._replace(text=padded(baskets.text.data))
         done = 0
         while (done := _take(self._table, baskets, ids, done, pane)) < baskets.size:
             own = baskets.items[baskets.starts[done] : baskets.starts[done + 1]]
@@ -111,17 +113,6 @@ class Vocabulary:
 
 
 @inner
-def _word(text: Bytes, at: int, end: int) -> np.uint64:
-    """Return up to eight bytes from `at`, stopping at `end`."""
-    if at + 8 <= len(text):
-        return np.uint64(load_word(text, at)) & ~np.uint64(0) >> np.uint64(64 - 8 * min(end - at, 8))
-    word = np.uint64(0)
-    for i in range(min(end - at, 8)):
-        word |= np.uint64(text[at + i]) << np.uint64(8 * i)
-    return word
-
-
-@inner
 def _bucket(buckets: Ints, hashed: int) -> int:
     return int((np.uint64(hashed) >> np.uint64(32)) * np.uint64(len(buckets)) >> np.uint64(32))
 
@@ -129,19 +120,14 @@ def _bucket(buckets: Ints, hashed: int) -> int:
 @inner
 def _intern(table: _Table, text: Bytes, begin: int, end: int) -> int:
     state, entries = table.state, table.entries
-    mixed = np.uint64(state[SEED])
-    for at in range(begin, end, 8):
-        mixed = (mixed ^ mixed >> np.uint64(29) ^ _word(text, at, end)) * np.uint64(0x9E3779B97F4A7C15)
-    hashed: int = np.int64(mixed)  # type: ignore[assignment]
+    hashed: int = np.int64(hash_of(text, begin, end, state[SEED]))  # type: ignore[assignment]
     length = end - begin
     item: int = table.buckets[_bucket(table.buckets, hashed)]
     while item:
         if entries[item, HASH] == hashed and entries[item, LENGTH] == length:
             # The hash of a single word is one to one, so only longer names need comparing.
-            own, same = entries[item, BEGIN], True
-            for at in range(0, length if length > 8 else 0, 8):
-                same &= _word(text, begin + at, end) == _word(table.text, own + at, own + length)
-            if same:
+            own = entries[item, BEGIN]
+            if length <= 8 or same_bytes(text, begin, end, table.text, own, own + length):
                 return item
         item = entries[item, NEXT]
 
@@ -153,12 +139,11 @@ def _intern(table: _Table, text: Bytes, begin: int, end: int) -> int:
         item = state[TOP]
     entries[item, HASH], entries[item, BEGIN], entries[item, LENGTH] = hashed, state[TEXT_END], length
     head = 0
-    for i in range(length):
-        table.text[state[TEXT_END] + i] = text[begin + i]
-        head |= text[begin + i] * (1 << 48 - 8 * i) if i < 7 else 0
+    for i in range(min(length, 7)):
+        head |= text[begin + i] * (1 << 48 - 8 * i)
     entries[item, HEAD] = head
     state[LIVE] += 1
-    state[TEXT_END] += length
+    state[TEXT_END] = copy_span(text, begin, end, table.text, state[TEXT_END])
     state[TEXT_LIVE] += length
     link(table.buckets, _bucket(table.buckets, hashed), entries, NEXT, item)
     return item
@@ -171,24 +156,25 @@ def _take(table: _Table, baskets: Baskets, ids: Ints, first: int, out: Pane) -> 
     assume_columns(table.entries, COLUMNS)
     end = out.starts[first]
     for t in range(first, len(baskets.starts) - 1):
-        names = baskets.items[baskets.starts[t] : baskets.starts[t + 1]]
-        size = CHUNK
-        for i in range(len(names) if state[TEXT_END] + CHUNK + MAX_ITEM_BYTES * len(names) > len(table.text) else 0):
-            size += baskets.ends[names[i]] - baskets.begins[names[i]]
-        if state[LIVE] + len(names) >= len(uses) or state[TEXT_END] + size > len(table.text):
+        i, stop = baskets.starts[t], baskets.starts[t + 1]
+        size = CHUNK + MAX_ITEM_BYTES * (stop - i)
+        if state[TEXT_END] + size > len(table.text):
+            size = CHUNK
+            for name in baskets.items[i:stop]:
+                size += baskets.ends[name] - baskets.begins[name]
+        if state[LIVE] + stop - i >= len(uses) or state[TEXT_END] + size > len(table.text):
             return t
-        state[TRANSACTIONS] += 1
-        number = state[TRANSACTIONS]
-        for i in range(len(names)):
-            name = names[i]
-            if not ids[name]:
-                ids[name] = _intern(table, baskets.text, baskets.begins[name], baskets.ends[name])
+        state[TRANSACTIONS] = number = state[TRANSACTIONS] + 1
+        while i < stop:
+            name = baskets.items[i]
             item = ids[name]
+            if not item:
+                ids[name] = item = _intern(table, baskets.text, baskets.begins[name], baskets.ends[name])
             if last_seen[item] != number:
-                last_seen[item] = number
+                last_seen[item], out.items[end] = number, item
                 uses[item] += 1
-                out.items[end] = item
                 end += 1
+            i += 1
         out.starts[t + 1] = end
     return len(baskets.starts) - 1
 
@@ -225,9 +211,8 @@ def _measure(entries: Longs, ids: Longs, starts: Longs) -> int:
 @leaf
 def _copy_names(table: _Table, ids: Longs, out: Names) -> None:
     for n in range(len(ids)):
-        begin, to = table.entries[ids[n], BEGIN], out.starts[n]
-        for done in range(0, out.starts[n + 1] - to, CHUNK):
-            copy_chunk(out.text, to + done, table.text, begin + done)
+        begin = table.entries[ids[n], BEGIN]
+        copy_span(table.text, begin, begin + table.entries[ids[n], LENGTH], out.text, out.starts[n])
 
 
 @inner

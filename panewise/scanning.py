@@ -1,4 +1,4 @@
-"""Searching, copying, comparing and hashing text many bytes at a time, for the kernels that cut it into items.
+"""Searching, copying, comparing and hashing text many bytes at a time, for the kernels that find and name items.
 
 Each of these may touch up to STRIDE bytes past what it is asked about, so a text must be padded.
 """
@@ -9,7 +9,7 @@ import numpy as np
 from llvmlite import ir
 
 from panewise.arrays import Bytes
-from panewise.intrinsics import GIVES_INTEGER, INT, WORD, Code, primitive
+from panewise.intrinsics import GIVES_INTEGER, WORD, Code, primitive
 from panewise.jit import inner
 from panewise.vectors import CHUNK, copy_chunk, load_word
 
@@ -20,7 +20,7 @@ _BYTE = ir.IntType(8)
 _BYTES = ir.VectorType(_BYTE, STRIDE)
 
 
-def padded(data: bytes) -> Bytes:
+def padded(data: bytes | memoryview) -> Bytes:
     """Return a writable copy of `data`, with STRIDE zero bytes after it."""
     return np.frombuffer(bytearray().join((data, bytes(STRIDE))), np.uint8)
 
@@ -28,8 +28,7 @@ def padded(data: bytes) -> Bytes:
 def _compared(code: Code, relation: str) -> Any:
     builder = code.builder
     text = builder.load(code.pointer(0, code.integer(1), _BYTES, WORD(STRIDE)), align=1)
-    byte = builder.insert_element(_BYTES(None), builder.trunc(code.integer(2), _BYTE), INT(0))
-    byte = builder.shuffle_vector(byte, byte, ir.VectorType(INT, STRIDE)(None))
+    byte = code.repeat(code.integer(2), _BYTES)
     return builder.zext(builder.bitcast(builder.icmp_signed(relation, text, byte), ir.IntType(STRIDE)), WORD)
 
 
@@ -53,12 +52,13 @@ def word_at(text: Bytes, at: int, length: int) -> np.uint64:
 
 @inner
 def copy_span(text: Bytes, begin: int, end: int, out: Bytes, size: int) -> int:
-    """Append `text[begin:end]` to the `size` bytes in `out`, and return the new size."""
-    while begin < end:
-        copy_chunk(out, size, text, begin)
-        size += min(STRIDE, end - begin)
-        begin += STRIDE
-    return size
+    """Append `text[begin:end]`, which may be empty, to the `size` bytes in `out`, and return the new size."""
+    copy_chunk(out, size, text, begin)
+    done = STRIDE
+    while done < end - begin:
+        copy_chunk(out, size + done, text, begin + done)
+        done += STRIDE
+    return size + end - begin
 
 
 @inner
