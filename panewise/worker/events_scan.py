@@ -164,23 +164,36 @@ def _cut_record(work: _Work, routes: Routes, at: int, end: int, first_name: int)
                 continue
             found |= opening == _LIST and role & FINDS_EMPTY_LIST != 0
         else:
-            if role & ITEM and not keyed:
-                label = routes.words[nodes[node, LABEL]]
-                begin = copy_span(routes.text, label[BEGIN], label[END], out, size)
-            at, stop = cut_string(text, at, out, begin) if opening == QUOTE else cut_bare(text, at, out, begin)
-            if at == UNSURE or not depth:
-                return UNSURE
-            if role & TESTED:
-                if stop == UNSURE:
+            label_begin = label_end = 0
+            if keyed:
+                spoiled |= role & ITEM != 0
+            elif role & ITEM:
+                label_begin, label_end = routes.words[nodes[node, LABEL], BEGIN], routes.words[nodes[node, LABEL], END]
+                spoiled |= role & AMBIGUOUS != 0
+            # The plain values that follow this one in a list have the same role.
+            while True:
+                if label_begin < label_end:
+                    begin = copy_span(routes.text, label_begin, label_end, out, size)
+                at, stop = cut_string(text, at, out, begin) if opening == QUOTE else cut_bare(text, at, out, begin)
+                if at == UNSURE or not depth:
                     return UNSURE
-                met += _test(work, routes, node, opening == QUOTE, begin, stop, end)
-            if keyed or role & ITEM:
-                ambiguous = role & (ITEM if keyed else AMBIGUOUS) != 0
-                spoiled |= ambiguous or stop == UNSURE or stop - size > MAX_ITEM_BYTES
-                if stop > begin and opening != _NULL:
-                    names += 1
-                    bounds[names] = size = stop
-            at = skip_space(text, at)
+                if role & TESTED:
+                    if stop == UNSURE:
+                        return UNSURE
+                    met += _test(work, routes, node, opening == QUOTE, begin, stop, end)
+                if keyed or role & ITEM:
+                    spoiled |= (stop == UNSURE) | (stop - size > MAX_ITEM_BYTES)
+                    if stop > begin and opening != _NULL:
+                        names += 1
+                        bounds[names] = size = stop
+                at = skip_space(text, at)
+                if closing != _LIST_END or text[at] != _COMMA:
+                    break
+                following = skip_space(text, at + 1)
+                opening = text[following]
+                if opening == _LIST or opening == _OBJECT:
+                    break
+                at, begin = following, size
 
         # 3. Any closing brackets, and then a comma or the end.
         while text[at] == closing:

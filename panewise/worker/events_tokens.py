@@ -9,7 +9,7 @@ import numpy as np
 from panewise.arrays import Bytes
 from panewise.jit import inner
 from panewise.scanning import STRIDE, bytes_below, bytes_equal, copy_span, word_at
-from panewise.vectors import copy_chunk, lowest_bit
+from panewise.vectors import copy_chunk, load_word, lowest_bit
 
 UNSURE = -1
 QUOTE, _BACKSLASH, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _E, _U = b'"\\+-.09eu'
@@ -19,6 +19,8 @@ _INTEGER_CHARACTERS, _FLOAT_DIGITS = 19, 15
 """Any number of up to this length is kept exactly by the JSON parser."""
 _EXPONENT_DIGITS = 2
 """No number overflows with so few, and at most STRIDE digits before its point."""
+_EACH = np.uint64(0x0101010101010101)
+"""Times a byte, that byte eight times over."""
 _ESCAPED = np.zeros(256, np.uint8)
 _ESCAPED[list(b'"\\/bfnrt')] = list(b'"\\/\b\f\n\r\t')
 _HEX = np.array([int(chr(byte), 16) if byte in b"0123456789abcdefABCDEF" else -(1 << 16) for byte in range(256)])
@@ -109,6 +111,11 @@ def cut_bare(text: Bytes, at: int, out: Bytes, size: int) -> tuple[int, int]:
 
     A plain name is what Python would write too: few digits, no exponent, and no zeros at the end of a fraction.
     """
+    # Most are short whole numbers. One word shows their end sooner than a vector does.
+    word = np.uint64(load_word(text, at)) ^ _EACH * np.uint64(_ZERO)
+    length = lowest_bit((word + _EACH * np.uint64(0x80 - 10) | word) & _EACH * np.uint64(0x80)) >> 3
+    if 0 < length < 8 and text[at] != _ZERO and text[at + length] != _POINT and text[at + length] | 0x20 != _E:
+        return at + length, copy_span(text, at, at + length, out, size)
     digits = at + (text[at] == _MINUS)
     after = stop = point = _skip_digits(text, digits)
     if point == digits:

@@ -26,7 +26,7 @@ COMMIT_SECONDS = 0.08
 """The least time from one commit to the next, unless output piles up."""
 OFFSET_SECONDS = 0.25
 """The same, when there are only offsets to commit."""
-PILE_BYTES = MAX_UNSENT_BYTES // 4
+PILE_BYTES = MAX_UNSENT_BYTES // 8
 """So much output does not wait for those."""
 SLOW_COMMIT_SECONDS = 3.0
 MIN_ALLOWANCE = 10_000

@@ -14,7 +14,7 @@ from panewise.worker.service.checkpoint import Checkpoint
 from panewise.worker.service.reader import Run
 
 ANY_PARTITION = -1
-MAX_UNSENT_BYTES = 32 << 20
+MAX_UNSENT_BYTES = 64 << 20
 """Work stops while this much output awaits a commit."""
 
 Headers = list[tuple[str, str | bytes | None]]

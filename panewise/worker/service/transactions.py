@@ -127,6 +127,8 @@ class Transactions:
             "retry.backoff.ms": 10,
             "retry.backoff.max.ms": 200,
             "compression.type": "lz4",
+            # A transaction is produced at one go, and the client spins through the last millisecond of any delay.
+            "linger.ms": 0,
             "partitioner": "murmur2_random",
             "queue.buffering.max.messages": 0,
             "message.max.bytes": min(max(limits) + FRAMING_BYTES, 1_000_000_000),
