@@ -39,6 +39,7 @@ PASSES = {
 NAMES = {"panewise": "Panewise", "loop": "hand-written loop", "quix": "Quix Streams", "parse": "consume and parse only"}
 PEERS = ("loop", "quix", "parse")
 TARGETS = {("short", "loop"): 2, ("long", "loop"): 10, ("short", "quix"): 10, ("long", "quix"): 10}
+ROUNDS = 3
 COMPARED_WINDOWS = 20
 LATENCY_SECONDS = 6
 _END_TIME = re.compile(rb'"end_time":\s*(\d+)')
@@ -151,17 +152,27 @@ def show(case: Case, name: str, measure: Measure, ratio: str = "", target: str =
 
 
 def compare(brokers: str, fleet: Fleet, case: Case, peers: Collection[str]) -> Measure:
-    """Print Panewise beside each of the case's `peers`, and return its own figures."""
-    ours = throughput(brokers, fleet, "panewise", case)
+    """Print Panewise beside each of the case's `peers`, and return its own figures.
+
+    The programs take turns for some rounds, and each keeps its middle one. Quix Streams, which is slow, has one round.
+    """
+    subjects = [("panewise", 1), *((peer, 1) for peer in PEERS if peer in peers and peer in PASSES[case.group])]
+    subjects += [("panewise", 64)] * (case is LIGHT[0])
+    measures: dict[tuple[str, int], list[Measure]] = {subject: [] for subject in subjects}
+    for _ in range(ROUNDS):
+        for (name, partitions), own in measures.items():
+            if name != "quix" or not own:
+                own.append(throughput(brokers, fleet, name, case, partitions))
+    ours, *others = (sorted(own, key=lambda each: each.rate)[len(own) // 2] for own in measures.values())
     show(case, NAMES["panewise"], ours)
-    for peer in [peer for peer in PEERS if peer in peers and peer in PASSES[case.group]]:
-        theirs = throughput(brokers, fleet, peer, case)
+    for (name, _), theirs in zip(subjects[1:], others, strict=True):
         if theirs.answers != ours.answers:
-            raise SystemExit(f"{case.label}: the answers differ from those of {NAMES[peer]}")
-        show(case, NAMES[peer], theirs, f"{ours.rate / theirs.rate:.2f}x", f"{TARGETS.get((case.group, peer), 0.5)}x")
-    if case is LIGHT[0]:
-        many = throughput(brokers, fleet, "panewise", case, 64)
-        show(case, "Panewise, 64 partitions against one", many, f"{many.rate / ours.rate:.2f}x", "0.7x")
+            raise SystemExit(f"{case.label}: the answers differ from those of {NAMES[name]}")
+        if name == "panewise":
+            show(case, "Panewise, 64 partitions against one", theirs, f"{theirs.rate / ours.rate:.2f}x", "0.7x")
+        else:
+            target = TARGETS.get((case.group, name), 0.5)
+            show(case, NAMES[name], theirs, f"{ours.rate / theirs.rate:.2f}x", f"{target}x")
     return ours
 
 

@@ -74,7 +74,7 @@ def scan_events(values: list[bytes], routes: Routes) -> tuple[Baskets, Longs]:
     work = _Work(text, out, bounds, np.empty((_MAX_DEPTH, 2), np.int64), visited, met, np.empty(_MAX_KEYS, np.uint64))
     names = _cut_records(work, routes, lengths)
     starts = starts_of(lengths[lengths >= 0])
-    return of_spans(out[: bounds[names]], bounds[:names], bounds[1 : names + 1], starts), lengths
+    return of_spans(out[: bounds[names] + STRIDE], bounds[:names], bounds[1 : names + 1], starts), lengths
 
 
 @inner

@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -80,16 +79,14 @@ def run_worker(
 
 @contextmanager
 def _tuned_interpreter() -> Iterator[None]:
-    """Keep the collector off each batch's messages, and hand the GIL back soon to a thread that leaves a kernel."""
-    thresholds, interval = gc.get_threshold(), sys.getswitchinterval()
+    """Keep the collector off each batch's messages, and the allocator from unmapping each result."""
+    thresholds = gc.get_threshold()
     # Once glibc has seen a block this large freed, it keeps freed memory for the next results instead of unmapping it.
     bytes(30 << 20)
     gc.freeze()
     gc.set_threshold(200_000, 10, 10)
-    sys.setswitchinterval(0.0005)
     try:
         yield
     finally:
-        sys.setswitchinterval(interval)
         gc.set_threshold(*thresholds)
         gc.unfreeze()
