@@ -88,5 +88,5 @@ with pytest.raises(IndexError):
     numba.njit(lambda a, b: count_both(a, b))(numpy.zeros(16, "u8"), numpy.zeros(8, "u8"))
 """
     python("-c", overrun, NUMBA_BOUNDSCHECK="1")
-    tests = [str(Path(__file__).with_name(f"test_{name}.py")) for name in ("miners", "tpt_tree", "pipeline")]
+    tests = [str(Path(__file__).with_name(f"test_{name}.py")) for name in ("miners", "tpt_tree", "index", "pipeline")]
     assert " passed" in python("-m", "pytest", "-qx", "-p", "no:cacheprovider", *tests, NUMBA_BOUNDSCHECK="1")

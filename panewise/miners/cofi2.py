@@ -4,6 +4,7 @@ import numpy as np
 
 from panewise.arrays import Ints, Longs, grown, roomy
 from panewise.miners.cofi_search import LEVEL_COLUMNS, NO_KEY, SIBLING_COLUMNS, Work
+from panewise.miners.cofi_subsets import count_subsets
 from panewise.miners.cofi_trees import (
     HEADER_ROWS,
     LONGEST,
@@ -13,7 +14,6 @@ from panewise.miners.cofi_trees import (
     SIBLINGS_NEEDED,
     WORDS_NEEDED,
     Forest,
-    count_subsets,
     search_forest,
 )
 from panewise.miners.harvest import ALL, BAR, FREQUENT, KIND, MAXIMAL, Harvest
@@ -76,7 +76,7 @@ class Cofi2:
         min_count = int(harvest.state[FREQUENT if kind == MAXIMAL else BAR])
         frequent = (counts >= min_count).nonzero()[0]
         indexed = self._indexed = index_pays(tree, frequent, min_count, self._indexed)
-        if self._index is None or (not indexed and len(self._index.tracked)):
+        if self._index is None or self._index.outsized or (not indexed and len(self._index.tracked)):
             self._index, self._memo = Index(tree), Memo()
         index, memo = self._index, self._memo
         memo.turn()

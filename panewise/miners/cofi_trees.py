@@ -1,7 +1,8 @@
 """One small COFI-tree for each frequent item: its header table, and the bit rows that its candidates are counted on.
 
 A root's *partners* are the items that are frequent with it. Their rows are the index's own, or a projection onto the
-root's transactions where that is cheaper, or where the index lacks them.
+root's transactions where that is cheaper, or where the index lacks them. The *links* say which pairs of partners can be
+frequent: they are the index's own or, where that pays, counted on the root's transactions.
 """
 
 from typing import NamedTuple
@@ -31,7 +32,6 @@ from panewise.miners.cofi_search import (
     search_tree,
 )
 from panewise.miners.harvest import ALL, BAR, FREQUENT, KIND, MAXIMAL, Harvest, keep
-from panewise.miners.miner import Pane
 from panewise.miners.occurrences import MOST_LINKED, Gathering, Occurrences, forget, gather, link_partners, project
 from panewise.miners.pairs import UNTRACKED, Tables, bit, cell, count_at, list_bits
 from panewise.miners.runs import rank_run
@@ -42,9 +42,10 @@ NEXT_ROOT, NOTED, LONGEST, SIBLINGS_NEEDED, WORDS_NEEDED = range(5)
 PROGRESS_SIZE = 5
 _SHORT_ROW = 256
 _BIT_COST = 3
+"""Projecting one bit costs about as much as counting this many vectors."""
 
 _ITEM, _JOINT, _KEY, _PLACE, _RANK = range(HEADER_ROWS := 5)
-"""Rows of Forest.header, which has a column for each partner. PLACE is that among the siblings."""
+"""Rows of Forest.header, which has a column for each partner. PLACE is among the siblings, RANK among the roots."""
 
 
 class Forest(NamedTuple):
@@ -60,6 +61,16 @@ class Forest(NamedTuple):
     positions: Ints
     """Room for the bits of a row of links, or of a root's row that is worth projecting."""
     projected: Words
+
+
+@inner
+def _fetch(tables: Tables, root: int, with_row: bool) -> None:
+    """Start to bring the next root's links into the cache, and its bit row if that is short."""
+    slot, link_words, words = tables.slots[root], tables.links.shape[1], tables.rows.shape[1]
+    for w in range(0, link_words, BLOCK):
+        prefetch(tables.links, slot * link_words + w)
+    for w in range(0, words if with_row and words < _SHORT_ROW else 0, BLOCK):
+        prefetch(tables.rows, slot * words + w)
 
 
 @inner
@@ -189,13 +200,7 @@ def search_forest(
         if listed:
             size = _partners_by_lists(forest, lists, gathering, rank, frequent)
         else:
-            soon = tables.slots[forest.roots[min(rank + 1, len(forest.roots) - 1)]]
-            for w in range(0, tables.links.shape[1], BLOCK):
-                prefetch(tables.links, soon * tables.links.shape[1] + w)
-            for w in range(
-                0, tables.rows.shape[1] * (progress[NOTED] == 0 and tables.rows.shape[1] < _SHORT_ROW), BLOCK
-            ):
-                prefetch(tables.rows, soon * tables.rows.shape[1] + w)
+            _fetch(tables, forest.roots[min(rank + 1, len(forest.roots) - 1)], progress[NOTED] == 0)
             size = _partners_by_index(forest, tables, root, frequent, lowest_key)
         if size == 1 and not prefix:
             keep(harvest, forest.roots[rank : rank + 1], forest.roots[:0], count)
@@ -249,41 +254,3 @@ def search_forest(
             top[BEGIN], top[FIRST_LATER], top[END], top[CURSOR], top[EXTRAS] = 0, own, size, own + 1, 0
             progress[NOTED] = search_tree(harvest, work, carry, links, rows, prefix, min(prefix, 1), progress[NOTED])
     progress[NEXT_ROOT] = len(forest.roots)
-
-
-@leaf
-def count_subsets(
-    tables: Tables, lists: Occurrences, item_counts: Ints, origin: int, itemsets: Pane, counts: Longs, scratch: Words
-) -> None:
-    """Fill in the negative `counts`, each with the count of an itemset less one item.
-
-    `scratch` has three rows more than the longest itemset has items. `origin` is the first transaction's bit.
-    """
-    ring, (items, starts) = 64 * scratch.shape[1], itemsets
-    earlier, spare = scratch[0], scratch[1]
-    for s in range(len(starts) - 1):
-        own, wanted = items[starts[s] : starts[s + 1]], counts[starts[s] : starts[s + 1]]
-        size, missing = len(own), False
-        for i in range(size):
-            missing |= wanted[i] < 0
-        if not missing:
-            continue
-        # A pass backward leaves the items after i in row i + 2. A pass forward joins them to the items before i.
-        for step in range(2 * size - 1):
-            i = size - 1 - step if step < size - 1 else step - size + 1
-            if tables.slots[own[i]] != UNTRACKED:
-                bits = tables.rows[tables.slots[own[i]]]
-            else:
-                bits = spare
-                for w in range(len(bits)):
-                    bits[w] = 0
-                for t in lists.holders[lists.ends[own[i]] - item_counts[own[i]] : lists.ends[own[i]]]:
-                    bits[(origin + t) % ring >> 6] |= bit(origin + t)
-            if step < size - 1:
-                intersect(scratch[i + 1], scratch[i + 2] if step else bits, bits)
-                continue
-            if wanted[i] < 0:
-                later = scratch[i + 2] if i < size - 1 else earlier
-                wanted[i] = count_both(earlier if i else later, later)
-            if i < size - 1:
-                intersect(earlier, earlier if i else bits, bits)

@@ -81,6 +81,11 @@ class Index:
         """The bit of the window's first transaction."""
         return self._oldest % self.capacity
 
+    @property
+    def outsized(self) -> bool:
+        """Whether so many slots are free that a new index would be cheaper to keep."""
+        return len(self.tables.owners) > 4 * (len(self.tracked) + _SPARE_SLOTS)
+
     def add(self, pane: Pane, changes: Words) -> None:
         """Count the pane that the tree has just taken. `changes` becomes the `rows` of its `Change`."""
         self._cover_all_ids()
