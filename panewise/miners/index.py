@@ -219,7 +219,9 @@ class Index:
         """Take more slots from the reserve, whose pages cost nothing until then."""
         old = self.tables
         if size > len(self._reserve.owners):
-            self._reserve = new = new_tables(old.slots, min(MAX_SLOTS, size + size // 3 + _SPARE_SLOTS), self.words)
+            self._reserve = new = new_tables(
+                old.slots, min(_room(self._tree), size + size // 4 + _SPARE_SLOTS), self.words
+            )
             had, carried = len(old.owners), (old.pairs >= CARRIED).nonzero()[0]
             new.owners[:had], new.rows[:had], new.pairs[: len(old.pairs)] = old.owners, old.rows, old.pairs
             new.links[:had, : old.links.shape[1]], new.carries[carried] = old.links, old.carries[carried]
