@@ -18,7 +18,7 @@ _ROUNDS = 3
 def _top_ratio(case: Case) -> float:
     """Return the time to mine each window at the count that its top 100 end on, over the time for the top 100."""
     panes, top = list(panes_of(case)), Query(min_count=1, top_k=_TOP)
-    counts = iter([orjson.loads(records[0])["min_count"] for _, _, records in slides(case, top, panes)] * _ROUNDS)
+    counts = iter([orjson.loads(records[0].data)["min_count"] for _, _, records in slides(case, top, panes)] * _ROUNDS)
 
     class Told(Query):
         def threshold(self, transactions: int) -> int:

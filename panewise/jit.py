@@ -25,26 +25,21 @@ from panewise.indexing import Compiler
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _numba: Any = numba
+_OPTIONS = {"pipeline_class": Compiler, "_nrt": False, "no_cfunc_wrapper": True}
 _IMPORT = re.compile(rb"^from ((?:panewise|benchmarks)[\w.]*) import", re.MULTILINE)
 
 
-def kernel(function: Function) -> Function:
-    """Compile `function` on first use. It runs without the GIL."""
-    return _compiled(function)
-
-
 def leaf(function: Function) -> Function:
-    """Compile a kernel that neither allocates nor returns an array, nor calls a kernel that does.
+    """Compile a kernel on first use. It runs without the GIL, and may neither allocate nor return an array.
 
     It keeps no reference counts, so slicing an array or passing one on costs nothing.
     """
-    return _compiled(function, _nrt=False)
+    return _cached(function, _numba.njit(nogil=True, **_OPTIONS)(function))
 
 
 def inner(function: Function) -> Function:
     """Compile a `leaf` that only kernels call. It is inlined there, and needs no Python entry point."""
-    options = {"_nrt": False, "forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, _numba.njit(pipeline_class=Compiler, **options)(function))
+    return cast(Function, _numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 class _Cache(FunctionCache):
@@ -55,8 +50,7 @@ class _Cache(FunctionCache):
         return cast(Any, self)._load_overload(sig, target_context)
 
 
-def _compiled(function: Function, **options: bool) -> Function:
-    dispatcher = _numba.njit(pipeline_class=Compiler, nogil=True, no_cfunc_wrapper=True, **options)(function)
+def _cached(function: Function, dispatcher: Any) -> Function:
     config = _numba.config
     chosen = config.CACHE_DIR
     home = chosen or Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "panewise")

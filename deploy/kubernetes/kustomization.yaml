@@ -8,7 +8,7 @@ resources:
 images:
   - name: panewise
     newName: registry.example.com/panewise
-    newTag: 0.1.0
+    newTag: 0.2.0
 # A changed setting renames the map, which rolls the workers.
 configMapGenerator:
   - name: panewise

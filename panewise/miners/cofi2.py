@@ -39,8 +39,8 @@ class Cofi2:
         self._indexed = True
         self._memo = Memo()
         self._lists = NO_OCCURRENCES
-        self._roots = self._keys = np.zeros(0, np.int32)
-        """The tracked items by falling key, and by item its key. The search takes the highest keys first."""
+        self._keys = np.zeros(0, np.int32)
+        """By item. Keys fall along the index's tracked items and then along the others, and so does the search."""
         self._lowest_key = self._slides_in_this_order = 0
         self._work = _new_work(4096, 0, 0, 0)
         self._header, self._positions = np.empty((HEADER_ROWS, 0), np.int32), np.empty(0, np.int32)
@@ -82,10 +82,10 @@ class Cofi2:
         memo.turn()
         self._order(index, index.track(frequent if indexed else frequent[:0], min_count))
 
-        roots, keys = self._roots, self._keys
-        untracked = frequent[index.tables.slots.take(frequent) == UNTRACKED].astype(np.int32)
+        roots, keys = index.tracked, self._keys
+        untracked: Ints | Longs = frequent[index.tables.slots.take(frequent) == UNTRACKED]
         if len(untracked):
-            untracked = untracked[(-counts.take(untracked)).argsort()]
+            untracked = tree.by_count(untracked)
             keys[untracked] = np.arange(len(untracked), 0, -1)
             roots = np.concatenate((roots[counts.take(roots) >= min_count], untracked))
         progress = np.zeros(PROGRESS_SIZE, np.int64)
@@ -124,12 +124,11 @@ class Cofi2:
         if self._slides_in_this_order > max(len(self.tree.rows), 32):
             self._memo.usable = False
         if not self._memo.usable:
-            index.tracked = admitted = index.tracked[(-self.counts.take(index.tracked)).argsort()]
+            admitted = index.tracked = self.tree.by_count(index.tracked)
             self._lowest_key, self._slides_in_this_order = NO_KEY, 0
         if len(admitted):
             self._keys[admitted] = np.arange(self._lowest_key - 1, self._lowest_key - 1 - len(admitted), -1)
             self._lowest_key -= len(admitted)
-        self._roots = index.tracked
 
     def _make_room(self, index: Index, depth: int, frequent: int) -> None:
         work = self._work

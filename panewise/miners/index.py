@@ -67,7 +67,7 @@ class Index:
         self.capacity = 64 * self.words
         self.tables = self._reserve = new_tables(_NO_ITEMS, 0, self.words)
         self.tracked = _NO_ITEMS
-        """The items that have a slot, in the order of their admission."""
+        """The items that have a slot. New ones go at the end, and the order is the search's to change."""
         self._floor = 0
         self._oldest = 0
         self._admitted = _NO_ITEMS
@@ -123,14 +123,13 @@ class Index:
         room = _room(self._tree)
         lowest = int(np.partition(counts.take(near), -room - 1)[-room - 1]) + 1 if len(near) > room else 1
         near = near[slots.take(near) == UNTRACKED]
-        new: Ints = near[counts.take(near) >= lowest].astype(np.int32)
+        new = self._tree.by_count(near[counts.take(near) >= lowest])
         stale = counts.take(self.tracked) < max(late, lowest)
         if len(self.tracked) + len(new) > room:
             self._drop(counts.take(self.tracked) < max(early, lowest))
         elif 8 * np.count_nonzero(stale) > len(stale):
             self._drop(stale)
         if len(new):
-            new = new[(-counts.take(new)).argsort()]
             self._admit(new)
         if sparse and len(self._tree.rows) > 1 and not self._sightings:
             self._sightings = Sightings()

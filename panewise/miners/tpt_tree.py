@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from panewise.arrays import Ints, grown
+from panewise.arrays import Ints, Longs, grown
 from panewise.errors import InputError
 from panewise.miners import tpt_nodes as kernels
 from panewise.miners.miner import Pane
@@ -65,6 +65,10 @@ class TptTree:
     def nodes(self) -> int:
         """The number of nodes, virtual ones included and the root not."""
         return int(self.tree.state[LIVE])
+
+    def by_count(self, items: Ints | Longs) -> Ints:
+        """Return some items by falling count."""
+        return items[(-self.counts.take(items)).argsort()].astype(np.int32)
 
     def add(self, pane: Pane) -> None:
         """Insert the newest pane, as a new row of the table."""

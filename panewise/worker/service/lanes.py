@@ -15,7 +15,6 @@ from panewise.worker.service.recovery import Found, Plan
 from panewise.worker.service.stage import Stage
 from panewise.worker.service.window import Window, WindowSetup
 
-READ_SECONDS = 0.01
 SLOW_BYTES = 12 << 20
 SLOW_SECONDS = 0.025
 """Past that backlog the loop reads only this often, which is far cheaper than a pause."""
@@ -107,15 +106,15 @@ class Lanes:
         self._setup.metrics.gaps.inc(plan.found is Found.RECORDS_GONE)
         self._readers[partition.topic].start(partition.number, plan.checkpoint.start.offset)
 
-    def read(self) -> bool:
-        """Read one batch of each topic into the stages. Return whether there were records, or may have been."""
+    def read(self, seconds: float) -> bool:
+        """Read a batch of each topic, waiting about so long. Return whether there were records, or may have been."""
         self.mining.wake()
-        if not self.mining.wait_for(self._has_room, READ_SECONDS) and time.monotonic() < self._last_read + SLOW_SECONDS:
+        if not self.mining.wait_for(self._has_room, seconds) and time.monotonic() < self._last_read + SLOW_SECONDS:
             return True
         self._last_read = time.monotonic()
         any_records = False
         for topic, reader in self._readers.items():
-            for run in reader.read(READ_SECONDS if topic == self._options.input else 0):
+            for run in reader.read(seconds if topic == self._options.input else 0):
                 stage = self.owned[run.partition].stage
                 assert stage is not None
                 stage.accept(run)

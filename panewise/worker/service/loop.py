@@ -22,6 +22,8 @@ from panewise.worker.service.status import Status
 from panewise.worker.service.survey import Survey, take_survey
 from panewise.worker.service.transactions import Outcome, Transactions
 
+READ_SECONDS, HURRIED_SECONDS = 0.01, 0.002
+"""How long a turn waits for records, and how long while output that has piled up awaits the next commit."""
 COMMIT_SECONDS = 0.08
 """The least time from one commit to the next, unless output piles up."""
 OFFSET_SECONDS = 0.25
@@ -72,7 +74,10 @@ class Loop:
         """Do a little of everything."""
         self._follow_group()
         self._open_lanes()
-        if self._lanes.read() or not (self._group.joined and self._lanes.at_end):
+        hurried = self._piled_up and time.monotonic() - self._commit.began < SLOW_COMMIT_SECONDS
+        if self._lanes.read(HURRIED_SECONDS if hurried else READ_SECONDS) or not (
+            self._group.joined and self._lanes.at_end
+        ):
             self._active = time.monotonic()
         self._finish_commit()
         pace = self._survey.pace(self._lanes.owned, time.monotonic())
@@ -141,16 +146,18 @@ class Loop:
                 lane.waiting_since = time.monotonic()
                 log.info("%s: waiting for its last owner's transaction to end, or for a broker", lane.partition)
 
+    @property
+    def _piled_up(self) -> bool:
+        return sum(stage.unsent for stage in self._lanes.stages) > min(self._allowance, PILE_BYTES)
+
     def _commit_is_due(self) -> bool:
         # Back-to-back commits must leave a lookup its turn.
         if self._commit.out or (self._lookup.due(LOOKUP_SECONDS) and self._lanes.unopened):
             return False
-        stages = self._lanes.stages
-        piled_up = sum(stage.unsent for stage in stages) > min(self._allowance, PILE_BYTES)
-        if piled_up or self._commit.due(OFFSET_SECONDS):
+        if self._piled_up or self._commit.due(OFFSET_SECONDS):
             return True
         return self._commit.due(COMMIT_SECONDS) and any(
-            output.records for stage in stages for output in stage.outbox.copy()
+            output.records for stage in self._lanes.stages for output in stage.outbox.copy()
         )
 
     def _start_commit(self) -> None:
