@@ -122,7 +122,8 @@ def outputs_from(checkpoint, records, settings):
     while window.busy:
         window.step()
     return [
-        ([value for each in out.records for value in each.values], out.checkpoints[partition]) for out in window.outbox
+        ([bytes(value) for each in out.records for value in each.values], out.checkpoints[partition])
+        for out in window.outbox
     ]
 
 
