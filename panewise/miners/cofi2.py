@@ -74,8 +74,8 @@ class Cofi2:
     def search(self, harvest: Harvest, required: Ints) -> None:
         tree, counts, kind = self.tree, self.counts, harvest.state[KIND]
         min_count = int(harvest.state[FREQUENT if kind == MAXIMAL else BAR])
-        frequent = (counts >= min_count).nonzero()[0]
-        indexed = self._indexed = index_pays(tree, frequent, min_count, self._indexed)
+        frequent, whole = (counts >= min_count).nonzero()[0], bool(kind != ALL)
+        indexed = self._indexed = index_pays(tree, frequent, min_count, whole, self._indexed)
         if self._index is None or self._index.outsized or (not indexed and len(self._index.tracked)):
             self._index, self._memo = Index(tree), Memo()
         index, memo = self._index, self._memo
@@ -95,7 +95,7 @@ class Cofi2:
             keys[required[0]], progress[NEXT_ROOT] = 0, len(roots) - 1
         self._lists, gathering = NO_OCCURRENCES, NO_GATHERING
         if len(untracked):
-            self._lists, gathering = list_occurrences(tree, roots, whole=bool(kind != ALL))
+            self._lists, gathering = list_occurrences(tree, roots, whole)
 
         depth = min(tree.longest, len(frequent)) + 2
         noting = index.words >= _MEMO_SAVING * 2 * row_words(tree.rows[-1]) and kind != MAXIMAL and not len(required)

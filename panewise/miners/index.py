@@ -36,11 +36,12 @@ def pairs_worth_rows(cells: float, transactions: int) -> float:
     return cells * (1 + transactions / 256) / 8
 
 
-def index_pays(tree: TptTree, frequent: Longs, min_count: int, so_far: bool) -> bool:
+def index_pays(tree: TptTree, frequent: Longs, min_count: int, whole: bool, so_far: bool) -> bool:
     """Decide between keeping an index and listing the window at each slide, with a leaning to the choice `so_far`.
 
     Lists win on sparse data where the index would be much larger than the window. In few panes, they also win where
-    the index would need them too, or where so many pairs are frequent that its links would rule out little.
+    the index would need them too, or where so many pairs are frequent that its links would rule out little. That last
+    gain is lost if the lists must be `whole`: with each root's rarer partners too.
     """
     cells, size, panes = len(frequent) ** 2 / 2, len(tree.table), len(tree.rows)
     short, leaning = panes <= _SHORT_WINDOW_PANES, 1.5 if so_far else 1
@@ -48,7 +49,7 @@ def index_pays(tree: TptTree, frequent: Longs, min_count: int, so_far: bool) -> 
     if not oversized and not short:
         return True
     pairs = int(tree.counts.take(frequent).sum()) ** 2 / (2 * size)
-    unfit = oversized or len(frequent) > _room(tree) or pairs > leaning * cells * min_count / 4
+    unfit = oversized or len(frequent) > _room(tree) or (not whole and pairs > leaning * cells * min_count / 4)
     return not unfit or pairs >= pairs_worth_rows(cells, size)
 
 
