@@ -19,7 +19,7 @@ from panewise.cluster import CLIENT_ERRORS, Cluster, Partition
 from panewise.errors import ServiceError
 from panewise.worker.extent import OFFSET, PARTITION, TIME
 
-BATCH_RECORDS = 16384
+BATCH_RECORDS = 4096
 LEADER_SECONDS = 0.1
 
 _OUT_OF_RANGE = (KafkaError._AUTO_OFFSET_RESET, KafkaError._LOG_TRUNCATION, KafkaError.OFFSET_OUT_OF_RANGE)
