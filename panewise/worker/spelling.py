@@ -23,7 +23,7 @@ from panewise.miners.itemsets import (
 from panewise.miners.rules import Rules
 from panewise.scanning import copy_span, padded
 from panewise.vectors import CHUNK, lowest_bit, prefetch
-from panewise.worker.vocabulary import Names
+from panewise.worker.vocabulary import Names, put_name
 
 _COMMA, _ZERO = b",0"
 _DIGITS, _FLOAT_BYTES = 10, 25
@@ -130,11 +130,6 @@ def _numbers(values: Floats) -> Names:
 
 
 @inner
-def _put(out: Bytes, at: int, names: Names, index: int) -> int:
-    return copy_span(names.text, names.starts[index], names.starts[index + 1], out, at)
-
-
-@inner
 def _put_count(out: Bytes, at: int, count: int) -> int:
     end, rest = at + 1, count
     while rest >= 10:
@@ -152,7 +147,7 @@ def _quote(names: Names, escaped: Names, out: Names) -> None:
         out.text[at] = _QUOTE
         at += 1
         for i in range(names.starts[n], names.starts[n + 1]):
-            at = _put(out.text, at, escaped, names.text[i])
+            at = put_name(out.text, at, escaped, names.text[i])
         out.text[at], out.text[at + 1] = _QUOTE, _COMMA
         at += 2
         out.starts[n + 1] = at
@@ -173,13 +168,13 @@ def _phrase(names: Names, phrases: Names) -> None:
         at, bits = phrases.starts[phrase], phrase & 255
         name = (phrase >> 8) * 8 + 7 - lowest_bit(bits)
         if bits and name < len(names.starts) - 1:
-            at = _put(phrases.text, _put(phrases.text, at, phrases, phrase & phrase - 1), names, name)
+            at = put_name(phrases.text, put_name(phrases.text, at, phrases, phrase & phrase - 1), names, name)
         phrases.starts[phrase + 1] = at
 
 
 @inner
 def _make_tail(tail: Bytes, frame: Names, count: int) -> int:
-    return _put(tail, _put_count(tail, _put(tail, 0, frame, _MIDDLE), count), frame, _CLOSING)
+    return put_name(tail, _put_count(tail, put_name(tail, 0, frame, _MIDDLE), count), frame, _CLOSING)
 
 
 @leaf
@@ -190,9 +185,9 @@ def _write_keys(listed: Packed, phrases: Names, frame: Names, tail: Bytes, page:
         count = listed.highest - int(np.int64(listed.keys[s] >> np.uint64(listed.named + LENGTH_BITS)))
         if count != tail_count:
             tail_size, tail_count = _make_tail(tail, frame, count), count
-        end, held, byte = _put(out, at, frame, _OPENING), ~listed.keys[s] << np.uint64(64 - listed.named), 0
+        end, held, byte = put_name(out, at, frame, _OPENING), ~listed.keys[s] << np.uint64(64 - listed.named), 0
         while byte < len(phrases.starts) - 1:
-            end = _put(out, end, phrases, byte + int(np.int64(held >> np.uint64(56))))
+            end = put_name(out, end, phrases, byte + int(np.int64(held >> np.uint64(56))))
             held, byte = held << np.uint64(8), byte + 256
         end = copy_span(tail, 0, tail_size, out, end - 1)
         if end > limit:
@@ -203,9 +198,9 @@ def _write_keys(listed: Packed, phrases: Names, frame: Names, tail: Bytes, page:
 
 @inner
 def _put_items(out: Bytes, at: int, frame: Names, names: Names, items: Ints, begin: int, end: int) -> int:
-    at = _put(out, at, frame, _OPENING)
+    at = put_name(out, at, frame, _OPENING)
     while begin < end:
-        at = _put(out, at, names, items[begin])
+        at = put_name(out, at, names, items[begin])
         begin += 1
     return at
 
@@ -246,14 +241,15 @@ def _write_rules(
     out, at, limit, first, stop = page
     for r in range(first, stop):
         s, consequent = rules.itemsets[r], rules.consequents[r]
-        end = _put(out, at, frame, _OPENING)
+        end = put_name(out, at, frame, _OPENING)
         for i in range(itemsets.starts[s], itemsets.starts[s + 1]):
-            after = _put(out, end, names, itemsets.items[i])
+            after = put_name(out, end, names, itemsets.items[i])
             end = end if itemsets.items[i] == consequent else after
-        end = _put(out, _put(out, end - 1, frame, _CONSEQUENT), names, consequent)
-        end = _put(out, _put_count(out, _put(out, end - 1, frame, _MIDDLE), itemsets.counts[s]), frame, _CLOSING)
-        end = _put(out, _put(out, _put(out, end, confidences, r), frame, _LIFT), lifts, r)
-        end = _put(out, end - 1, frame, _RULE_END)
+        end = put_name(out, put_name(out, end - 1, frame, _CONSEQUENT), names, consequent)
+        end = _put_count(out, put_name(out, end - 1, frame, _MIDDLE), itemsets.counts[s])
+        end = put_name(out, put_name(out, end, frame, _CLOSING), confidences, r)
+        end = put_name(out, put_name(out, end, frame, _LIFT), lifts, r)
+        end = put_name(out, end - 1, frame, _RULE_END)
         if end > limit:
             return at, r
         at = end

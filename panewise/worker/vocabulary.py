@@ -35,6 +35,12 @@ class Names(NamedTuple):
         return cls(padded(b"".join(names)), starts_of(np.fromiter(map(len, names), np.int64, len(names))))
 
 
+@inner
+def put_name(out: Bytes, at: int, names: Names, index: int) -> int:
+    """Write one of some names from `at`, and return where it ends. Up to CHUNK bytes after that are overwritten."""
+    return copy_span(names.text, names.starts[index], names.starts[index + 1], out, at)
+
+
 class _Table(NamedTuple):
     state: Longs
     entries: Longs
