@@ -40,16 +40,16 @@ def index_pays(tree: TptTree, frequent: Longs, min_count: int, whole: bool, so_f
     """Decide between keeping an index and listing the window at each slide, with a leaning to the choice `so_far`.
 
     Lists win on sparse data where the index would be much larger than the window. In few panes, they also win where
-    the index would need them too, or where so many pairs are frequent that its links would rule out little. That last
-    gain is lost if the lists must be `whole`: with each root's rarer partners too.
+    the index would need them too, or where so many pairs are frequent that its links would rule out little. Lists that
+    must be `whole`, with each root's rarer partners too, cost several times as much.
     """
     cells, size, panes = len(frequent) ** 2 / 2, len(tree.table), len(tree.rows)
     short, leaning = panes <= _SHORT_WINDOW_PANES, 1.5 if so_far else 1
-    oversized = cells > leaning * 2 * max(panes, _SHORT_WINDOW_PANES) * tree.occurrences
+    oversized = cells > leaning * (8 if whole else 2) * max(panes, _SHORT_WINDOW_PANES) * tree.occurrences
     if not oversized and not short:
         return True
     pairs = int(tree.counts.take(frequent).sum()) ** 2 / (2 * size)
-    unfit = oversized or len(frequent) > _room(tree) or (not whole and pairs > leaning * cells * min_count / 4)
+    unfit = oversized or len(frequent) > _room(tree) or pairs > leaning * cells * min_count / 4
     return not unfit or pairs >= pairs_worth_rows(cells, size)
 
 
