@@ -37,8 +37,9 @@ def warm_up(settings: Settings) -> None:
     dense = [["a", "b", "c", "d", "e", "f", "g", f"h{row // 16}"][row % 3 :] for row in range(80)]
     drifting = [[str(row // 8), str(row % 50), str(row % 70 + row // 70 * 100)] for row in range(400)]
     scattered = [[str(row // 2), str(row // 3)] for row in range(400)]
-    for rows, rules in (dense, False), (dense, settings.query.rules), (drifting, False), (scattered, False):
-        query = Query(min_count=2, kind="closed", rules=rules)
+    plain, closed = Query(min_count=2), Query(min_count=2, kind="closed")
+    with_rules = replace(closed, rules=settings.query.rules)
+    for rows, query in (dense, closed), (dense, with_rules), (drifting, closed), (scattered, plain):
         pipeline = Pipeline(replace(settings, pane_size=len(rows) // 5, window_panes=3, query=query), "", 0)
         pipeline.feed(Baskets.of(rows), np.zeros((len(rows), 3), np.int64))
         while pipeline.ready:
