@@ -19,7 +19,10 @@ _SEED = int.from_bytes(os.urandom(7))
 
 
 class Table(NamedTuple):
-    """Row `r` is the end of its key, as `["milk","tea"]}`, from `starts[r]`, and then its count from `middles[r]`."""
+    """Row `r` is the end of its key, as `["milk","tea"]}`, from `starts[r]`, and then its count from `middles[r]`.
+
+    The text goes on for STRIDE bytes after the last row.
+    """
 
     text: Bytes
     starts: Longs
